@@ -1,0 +1,3 @@
+from bitsleuth.cli import main
+
+main()

@@ -1,0 +1,161 @@
+"""`bitsleuth identify`."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import click
+
+from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE
+from bitsleuth.cli.extraction import Extractor
+from bitsleuth.cli.options import ByteSize
+from bitsleuth.core.errors import InputError
+from bitsleuth.core.limits import KIB, MAX_INPUT_BYTES, MAX_PLOTTED_INPUTS
+from bitsleuth.core.output import refuse_inputs
+from bitsleuth.core.results import Result
+from bitsleuth.identify import FragmentModel, Identification, identify, map_regions
+from bitsleuth.identify.budget import DEFAULT_FALSE_ALARMS, Budget
+from bitsleuth.identify.regions import MAX_TILE_BYTES, MIN_TILE_BYTES
+from bitsleuth.identify.reuse import HEAD_BYTES, link_reused_keystreams
+from bitsleuth.readers.files import STANDARD_INPUT, Source, find_sources
+from bitsleuth.render.console import Reporter, progress_bar
+from bitsleuth.render.identify import layout, region_strip
+
+Examine = Callable[[Source], Iterable[Identification]]
+
+
+def _results(sources: list[Source], examine: Examine) -> Iterator[Result]:
+    for source in sources:
+        try:
+            yield from examine(source)
+        except InputError as error:
+            yield Result.from_error(error)
+        except MemoryError:
+            yield Result(
+                input=source.name, error="ran out of memory; use --map or lower --max-bytes"
+            )
+
+
+def _check_usage(context: click.Context) -> None:
+    given = {name for name, value in context.params.items() if value or value == ""}
+    if ("paths" in given) == ("text" in given):
+        raise click.UsageError("give either paths (- for standard input) or --text")
+    for option in ("lines", "extract"):
+        if {option, "as_map"} <= given:
+            raise click.UsageError(f"--{option} cannot be used with --map")
+    if given & {"plot", "tile_bytes"} and "as_map" not in given:
+        raise click.UsageError("--plot and --tile-bytes need --map")
+    if "plot" in given and context.params["plot"].suffix.lower() not in (".png", ".svg"):
+        raise click.UsageError("--plot needs a name that ends in .png or .svg")
+    if context.params["extract"] in ("", STANDARD_INPUT):
+        raise click.UsageError("--extract needs the name of a file or folder")
+
+
+@click.command("identify")
+@click.argument("paths", nargs=-1)
+@click.option("--text", metavar="STRING", help="Examine STRING instead of files.")
+@click.option("--lines", is_flag=True, help="Take each line that is not blank as an input.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@click.option(
+    "--extract",
+    metavar="OUT",
+    help="Write the peeled or decrypted bytes to OUT, a folder if there are several inputs.",
+)
+@click.option("--map", "as_map", is_flag=True, help="Split each input into regions by family.")
+@click.option("--plot", metavar="FILE", type=Path, help="Draw the map as a PNG or SVG file.")
+@click.option(
+    "--tile-bytes",
+    type=ByteSize(MIN_TILE_BYTES, MAX_TILE_BYTES),
+    help="Size of the pieces that the map judges.  [default: 1K to 64K, by input size]",
+)
+@click.option("--model", metavar="FILE", help="Use this fragment model, not the shipped one.")
+@click.option(
+    "--false-alarms",
+    metavar="RATE",
+    type=click.FloatRange(1e-9, 0.02),
+    default=DEFAULT_FALSE_ALARMS,
+    show_default=True,
+    help="Share of random inputs that may get another name.",
+)
+@click.option(
+    "--max-bytes",
+    type=ByteSize(KIB, 1 << 40),
+    default=MAX_INPUT_BYTES,
+    help="Most to read from one input, and most to unpack from it.  [default: 256M]",
+)
+@click.pass_context
+def command(
+    context: click.Context,
+    paths: tuple[str, ...],
+    text: str | None,
+    lines: bool,
+    as_json: bool,
+    extract: str | None,
+    as_map: bool,
+    plot: Path | None,
+    tile_bytes: int | None,
+    model: str | None,
+    false_alarms: float,
+    max_bytes: int,
+) -> int:
+    """Say what made the bytes in PATHS: files, folders, or - for standard input.
+
+    Peels encodings and compression, names containers and file types, and breaks weak ciphers.
+    Bytes about which nothing can be known are called random.
+    """
+    _check_usage(context)
+    sources = find_sources(paths) if text is None else [Source("<text>", content=os.fsencode(text))]
+    inputs: list[str | int] = [0 if each.name == STANDARD_INPUT else each.name for each in sources]
+    inputs += [model] if model else []
+    loaded = FragmentModel.load(model) if model is not None else None
+    if plot:
+        refuse_inputs(plot, inputs)
+        if len(sources) > MAX_PLOTTED_INPUTS:
+            raise click.UsageError(f"--plot draws at most {MAX_PLOTTED_INPUTS} inputs")
+    is_batch = lines or len(paths) > 1 or any(map(os.path.isdir, paths))
+    extractor = Extractor(extract, inputs, is_batch=is_batch) if extract else None
+    run = partial(identify, model=loaded, false_alarms=false_alarms, max_bytes=max_bytes)
+    sizes = [source.size_bytes or 0 for source in sources]
+    total = (sum(sizes) or None) if as_map or lines else len(sources)
+
+    with progress_bar("Mapping" if as_map else "Identifying", total) as bar:
+
+        def examine_bytes(source: Source) -> Iterator[Identification]:
+            # One byte more than the limit shows whether the input goes on.
+            for line, data in (
+                source.lines(max_bytes) if lines else [(None, source.read(max_bytes + 1))]
+            ):
+                result = replace(run(data, name=source.name), line=line)
+                result = extractor.extract(result) if extractor else result
+                bar.advance(len(data) + 1 if lines else 1)
+                # Results may wait for the whole batch, so they keep only what is compared.
+                yield replace(result, content=result.content[:HEAD_BYTES])
+
+        def examine_regions(source: Source) -> Iterator[Identification]:
+            with source.open() as stream:
+                result = map_regions(
+                    stream,
+                    name=source.name,
+                    tile_bytes=tile_bytes,
+                    model=loaded,
+                    false_alarms=false_alarms,
+                    on_progress=bar.advance,
+                )
+            yield result
+
+        results = _results(sources, examine_regions if as_map else examine_bytes)
+        reporter = Reporter(Identification, layout, bar, as_json=as_json)
+        strips = []
+        for result in results if as_map else link_reused_keystreams(results, Budget(false_alarms)):
+            reporter.report(result)
+            if plot and isinstance(result, Identification) and result.regions:
+                strips.append(region_strip(result))
+    if plot:
+        from bitsleuth.render.plots import save_strips
+
+        if not strips:
+            raise InputError(str(plot), "was not drawn, because no input had a region")
+        save_strips(strips, plot)
+    return EXIT_BAD_INPUT if reporter.has_errors else EXIT_DONE

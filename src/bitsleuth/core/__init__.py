@@ -1,0 +1,1 @@
+"""Errors, results, limits and safe output, shared by every layer."""

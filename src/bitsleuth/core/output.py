@@ -1,0 +1,45 @@
+"""Writing files whole or not at all, and never over an input."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from bitsleuth.core.errors import OutputError, describe_os_error
+
+OWNER_ONLY = 0o600
+SHAREABLE = 0o666
+
+
+def refuse_inputs(path: Path, inputs: Iterable[str | int]) -> None:
+    """Raise OutputError if `path` is one of `inputs` (paths or descriptors), by any name."""
+    try:
+        target = path.stat()
+    except OSError:
+        return
+    for source in inputs:
+        with suppress(OSError):
+            if os.path.samestat(target, os.stat(source)):
+                raise OutputError(str(path), "is also an input; choose another output name")
+
+
+@contextmanager
+def atomic_output(path: Path, permissions: int = OWNER_ONLY) -> Iterator[BinaryIO]:
+    """Yield a stream whose content becomes `path` once the block ends without an error."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".bitsleuth-{secrets.token_hex(8)}.part"
+    try:
+        if path.exists() and not path.is_file():
+            raise OutputError(str(path), "is not a regular file; choose another output name")
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, permissions)) as out:
+            yield out
+            out.flush()
+            os.fsync(out.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OutputError(str(path), f"cannot be written: {describe_os_error(error)}") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()

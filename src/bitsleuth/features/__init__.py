@@ -1,0 +1,1 @@
+"""Statistics of bits, bytes and blocks."""

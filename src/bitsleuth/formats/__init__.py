@@ -1,0 +1,1 @@
+"""Decoding layers and recognising file types."""

@@ -1,0 +1,1 @@
+"""Encrypted containers, one module each. None of them decrypts anything."""

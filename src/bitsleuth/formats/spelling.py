@@ -1,0 +1,102 @@
+"""Choosing what a text spells.
+
+"test" is valid base64 and "31415926" is valid hex, so syntax settles little. Each reading is
+given a description length, and the shortest wins, with "it is just text" among the rivals.
+"""
+
+import math
+import string
+from dataclasses import dataclass
+
+from bitsleuth.core.limits import KIB
+from bitsleuth.formats.compression import unpack
+from bitsleuth.formats.encodings import WHITESPACE, Decoding, decodings
+from bitsleuth.formats.signatures import recognise
+from bitsleuth.formats.text import as_text
+from bitsleuth.models.plaintext import LANGUAGES, READABLE_BITS, TEXTS, bits_per_byte
+
+# Shorter decodings must read as text; otherwise every long word would be base64.
+_MIN_OPAQUE_BYTES = 12
+_MIN_TEXT_BYTES = 4
+# The price of supposing a password or a pen-and-paper cipher.
+_TOKEN_SURPRISE_BITS = 10
+_LETTERS = string.ascii_letters.encode()
+_NON_ASCII_TEXT_BITS = 5.5
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The best decoding of a text. One that is not `is_convincing` needs further proof."""
+
+    decoding: Decoding
+    is_convincing: bool
+
+
+def _decoded_bits(decoding: Decoding) -> float:
+    data = decoding.data
+    text = as_text(data)
+    is_text = text is not None
+    if recognise(data, None) or unpack(data[: 4 * KIB], 64 * KIB, is_text=is_text):
+        return 0
+    rate = 8.0
+    if text is not None:
+        rate = min(rate, bits_per_byte(data, TEXTS))
+        # The models know few languages, but long valid UTF-8 is no accident.
+        if not text.isascii() and "\ufffd" not in text and len(data) >= _MIN_OPAQUE_BYTES:
+            rate = min(rate, _NON_ASCII_TEXT_BITS)
+    too_short = len(data) < (_MIN_TEXT_BYTES if is_text else _MIN_OPAQUE_BYTES)
+    if too_short and decoding.surprise_bits:
+        return math.inf
+    return rate * len(data) + decoding.surprise_bits
+
+
+def _token_bits(symbols: bytes, n_groups: int) -> float:
+    """Return the cost of `symbols` as arbitrary characters from the classes it uses."""
+    sample = symbols[: 4 * KIB]
+    numerals = sample.translate(None, b",;:-[]{}()")
+    if numerals.isdigit():
+        # Where each number ends costs about a bit.
+        return len(symbols) * len(numerals) / len(sample) * math.log2(10) + n_groups
+    if sample.isalpha():
+        capitals = sum(map(sample.count, _LETTERS[26:])) / len(sample)
+        case_bits = -sum(share * math.log2(share) for share in (capitals, 1 - capitals) if share)
+        # Baconian and ADFGX ciphers use only a few letters.
+        n_letters = len(set(sample.lower()))
+        n_letters = max(n_letters, 2) if n_letters <= min(6, len(sample) / 4) else 26
+        rate = math.log2(n_letters) + case_bits
+    elif sample.isalnum() and (sample.isupper() or sample.islower()):
+        rate = math.log2(36)
+    else:
+        rate = math.log2(94)
+    return rate * len(symbols) + _TOKEN_SURPRISE_BITS
+
+
+def _undecoded_bits(text: bytes) -> float:
+    symbols = text.translate(None, WHITESPACE)
+    head = text[: 4 * KIB]
+    n_groups = len(head.replace(b",", b" ").split()) * len(text) // len(head)
+    bits = _token_bits(symbols, n_groups)
+    if len(head.translate(None, _LETTERS + WHITESPACE)) < len(head) / 2:
+        bits = min(bits, bits_per_byte(text, LANGUAGES) * len(text))
+    return bits
+
+
+def best_reading(text: str) -> Reading | None:
+    """Return the likeliest decoding of `text`, or None if it is plainly no encoding."""
+    # Web pages and mail turn spaces into no-break spaces.
+    text = text.replace("\xa0", " ").removesuffix("\0").strip()
+    if not text.isascii():
+        return None
+    spelled = text.encode()
+    scored = [(_decoded_bits(decoding), decoding) for decoding in decodings(spelled)]
+    if not scored:
+        return None
+    bits, best = min(scored, key=lambda pair: pair[0])
+    # Percent escapes and hex prefixes occur nowhere else; padding only helps a close call.
+    is_self_evident = best.surprise_bits == 0 and best.name in ("percent", "hex", "binary")
+    if is_self_evident or bits < _undecoded_bits(spelled):
+        return Reading(best, is_convincing=True)
+    is_numeric = best.name in ("hex", "decimal", "binary")
+    if bits < math.inf and (is_numeric or bits_per_byte(spelled) > READABLE_BITS):
+        return Reading(best, is_convincing=False)
+    return None

@@ -1,0 +1,84 @@
+"""ECB mode: whole blocks repeat, and nothing else does."""
+
+import math
+
+import numpy as np
+
+from bitsleuth.core import units
+from bitsleuth.core.arrays import Array, Bytes, sliding_words
+from bitsleuth.core.limits import MIB
+from bitsleuth.features.counts import count_duplicates, count_repeated_words
+from bitsleuth.features.uniformity import find_flaws
+from bitsleuth.formats.text import as_text
+from bitsleuth.identify.budget import Budget
+from bitsleuth.identify.result import Identification, verdict
+
+_CIPHERS = {16: "AES, Camellia or SM4", 8: "DES, 3DES, Blowfish or CAST"}
+_SAMPLE_BYTES = 1 * MIB
+# A header or trailer of up to this size may stand around the ciphertext.
+_MAX_FRAME_BYTES = 512
+# Real ECB is lost to this test less than once in 2**this.
+_REJECTION_BITS = 12
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _block_hashes(data: Bytes, block_bytes: int) -> Array:
+    """Return one number for the block that starts at each offset."""
+    words = sliding_words(data, 8)
+    return words if block_bytes == 8 else words[:-8] * _ODD_MULTIPLIER + words[8:]
+
+
+def _looks_enciphered(block: Bytes) -> bool:
+    return len(set(block.tolist())) >= 0.7 * len(block) and as_text(block.tobytes()) is None
+
+
+def _try_block_size(data: Bytes, block_bytes: int, required_bits: float) -> Identification | None:
+    hashes = _block_hashes(data, block_bytes)
+    # Among equally good alignments, ciphertext most often runs to the end of the input.
+    offsets = [(len(data) + step) % block_bytes for step in range(block_bytes)]
+    n_repeats, offset = max(
+        ((count_duplicates(hashes[offset::block_bytes]), offset) for offset in offsets),
+        key=lambda pair: pair[0],
+    )
+    bits = 8 * block_bytes - math.log2(len(data) ** 2 / block_bytes)
+    if not n_repeats or bits < required_bits:
+        return None
+
+    _, firsts, counts = np.unique(
+        hashes[offset::block_bytes], return_index=True, return_counts=True
+    )
+    n_blocks = int(counts.sum())
+    blocks = data[offset : offset + n_blocks * block_bytes].reshape(n_blocks, block_bytes)
+    order = np.argsort(firsts)
+    distinct, is_repeated = blocks[firsts[order]], counts[order] > 1
+    frame = min(_MAX_FRAME_BYTES, len(data) // 4) // block_bytes
+    start = min(int(is_repeated.argmax()), frame)
+    end = len(distinct) - min(int(is_repeated[::-1].argmax()), frame)
+    if not _looks_enciphered(blocks[firsts[counts.argmax()]]):
+        return None
+    if find_flaws(distinct[start:end].ravel(), _REJECTION_BITS):
+        return None
+
+    evidence = [
+        f"{n_repeats:,} of {n_blocks:,} blocks of {block_bytes} bytes repeat an earlier one, "
+        f"counting from offset {offset}; random bytes do so {units.odds(bits)}",
+        "the distinct blocks look random, unlike those of a repeating XOR key",
+        f"that is the block size of {_CIPHERS[block_bytes]}; the bytes cannot say which",
+    ]
+    details = {"block_bytes": block_bytes, "block_offset": offset, "repeated_blocks": n_repeats}
+    period = int(is_repeated.sum())
+    body = blocks[start : n_blocks - (len(distinct) - end)]
+    if len(body) > 2 * period and np.array_equal(body[period:], body[:-period]):
+        evidence[1] = "it is one pattern over and over, which a repeating key over zeros also gives"
+        return verdict("ecb", {"ecb": 0.5, "repeating-xor": 0.5}, evidence, details)
+    return verdict("ecb", "ecb", evidence, details)
+
+
+def detect_ecb(data: Bytes, budget: Budget) -> Identification | None:
+    """Find the largest block size that accounts for every repeat."""
+    sample = data[:_SAMPLE_BYTES]
+    if count_repeated_words(sample, 8):
+        for block_bytes in _CIPHERS:
+            if found := _try_block_size(sample, block_bytes, budget.required_bits("ecb")):
+                return found
+    return None

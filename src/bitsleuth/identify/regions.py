@@ -1,0 +1,223 @@
+"""Split a stream into regions by family, in constant memory."""
+
+import hashlib
+import io
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import BinaryIO
+
+import numpy as np
+
+from bitsleuth.core import units
+from bitsleuth.core.arrays import Bytes, as_array
+from bitsleuth.core.errors import LimitError
+from bitsleuth.core.limits import KIB, MAX_MAP_REGIONS, MIB
+from bitsleuth.features.counts import byte_counts, entropy_bits
+from bitsleuth.formats.signatures import recognise
+from bitsleuth.identify.budget import DEFAULT_FALSE_ALARMS
+from bitsleuth.identify.opaque import MIN_BYTES, too_short
+from bitsleuth.identify.result import Family, Identification, Region, verdict
+from bitsleuth.identify.tiles import Name, TileNamer
+from bitsleuth.models.fragments import FragmentModel, shipped_model
+
+MIN_TILE_BYTES = 1 * KIB
+MAX_TILE_BYTES = 4 * MIB
+
+_LOOKAHEAD_BYTES = 16 * MIB
+# The tile size for inputs up to each length.
+_TILE_BYTES = {32 * KIB: 1 * KIB, 128 * KIB: 4 * KIB, 4 * MIB: 8 * KIB, _LOOKAHEAD_BYTES: 16 * KIB}
+_LARGE_TILE_BYTES = 64 * KIB
+_MAX_BATCH_BYTES = 4 * MIB
+# The length of a long stream is not known in advance.
+_ASSUMED_TILES = 1 << 14
+# With less evidence than this, a border stays where its tiles meet.
+_MIN_BORDER_BITS = 100
+
+
+@dataclass
+class _Run:
+    """Consecutive tiles of one kind, of which only the first two and last two are kept."""
+
+    start: int
+    end: int
+    head: list[Bytes] = field(default_factory=list)
+    tail: list[Bytes] = field(default_factory=list)
+    votes: Counter[Name] = field(default_factory=Counter)
+
+    @property
+    def name(self) -> Name:
+        return self.votes.most_common(1)[0][0]
+
+    def add(self, tile: Bytes, name: Name) -> None:
+        self.end += len(tile)
+        self.head = [*self.head, tile][:2]
+        self.tail = [*self.tail[-1:], tile]
+        self.votes[name] += 1
+
+
+def _kind(name: Name) -> str:
+    # Single tiles are often unsure which compressor made them, so those go by majority.
+    return name.family if name.family == "compressed" else name.label
+
+
+def _runs(tiles: Iterable[tuple[Bytes, Name]]) -> Iterator[_Run]:
+    position = 0
+    for _, alike in itertools.groupby(tiles, key=lambda tile: _kind(tile[1])):
+        run = _Run(position, position)
+        for tile, name in alike:
+            run.add(tile, name)
+        position = run.end
+        yield run
+
+
+def _best_split(left: _Run, across: Bytes, right: _Run) -> tuple[int, Callable[[int], float]]:
+    """Return where `across` turns from like `left` to like `right`, and each split's cost."""
+    costs = []
+    for side in (left.tail[0], right.head[-1]):
+        counts = byte_counts(side) + 0.5
+        costs.append(np.log2(counts.sum() / counts))
+    savings = np.cumsum((costs[0] - costs[1]).take(across))
+    savings = np.concatenate([[0], savings]) + byte_counts(across) @ costs[1]
+    return int(savings.argmin()), lambda split: float(savings[split])
+
+
+def _straddled_border(left: _Run, middle: _Run, right: _Run) -> int | None:
+    """Return the border within `middle`, if it is one tile that is part of each neighbour."""
+    if len(middle.head) > 1 or _kind(left.name) == _kind(right.name):
+        return None
+    (tile,) = middle.head
+    split, cost = _best_split(left, tile, right)
+    slack = 0.1 if middle.name.family == "unknown" else -0.05
+    is_mixture = cost(split) / len(tile) < entropy_bits(byte_counts(tile)) + slack
+    return middle.start + split if is_mixture else None
+
+
+def _sharpened_border(left: _Run, right: _Run) -> int:
+    """Move a border to the byte where the frequencies change, if they clearly do."""
+    # A run's only tile describes it, so cannot also be judged.
+    before = left.tail[-1] if len(left.tail) > 1 else left.tail[-1][:0]
+    after = right.head[0] if len(right.head) > 1 else right.head[0][:0]
+    if right.name.label == "fill" and not len(before):
+        before = left.tail[-1]
+    if left.name.label == "fill" and not len(after):
+        after = right.head[0]
+    split, cost = _best_split(left, np.concatenate([before, after]), right)
+    is_clear = cost(len(before)) - cost(split) > _MIN_BORDER_BITS
+    return left.end + (split - len(before) if is_clear else 0)
+
+
+def _regions(runs: Iterator[_Run]) -> Iterator[Region]:
+    left, middle = next(runs), next(runs, None)
+    start = 0
+    while middle is not None:
+        right = next(runs, None)
+        border = _straddled_border(left, middle, right) if right else None
+        if right and border is not None:
+            middle, right = right, next(runs, None)
+        else:
+            border = _sharpened_border(left, middle)
+        if border > start:
+            yield Region(start, border, *left.name)
+            start = border
+        left, middle = middle, right
+    if left.end > start:
+        yield Region(start, left.end, *left.name)
+
+
+def _batches(head: bytes, stream: BinaryIO, batch_bytes: int) -> Iterator[bytes]:
+    """Yield `head` and then `stream` in full batches, the last taking any short remainder."""
+    buffered = io.BytesIO(head)
+
+    def read() -> bytes:
+        data = buffered.read(batch_bytes)
+        return data if len(data) == batch_bytes else data + stream.read(batch_bytes - len(data))
+
+    batch = read()
+    while len(batch) == batch_bytes and len(following := read()) == batch_bytes:
+        yield batch
+        batch = following
+    yield batch + following if len(batch) == batch_bytes else batch
+
+
+def _summary(regions: list[Region], head: bytes, tile_bytes: int) -> Identification:
+    sizes: Counter[Family] = Counter()
+    for region in regions:
+        sizes[region.family] += region.end - region.start
+    shares = ", ".join(
+        f"{size / sizes.total():.1%} {family}" for family, size in sizes.most_common()
+    )
+    evidence = [
+        f"{units.count(len(regions), 'region')}: {shares}",
+        f"judged in tiles of {units.size(tile_bytes)}; a smaller part may be missed",
+    ]
+    if found := recognise(head, None):
+        return verdict(found.family, found.label, [found.summary, *evidence], found.details)
+    if len(regions) == 1:
+        return verdict(regions[0].family, regions[0].label, evidence)
+    return verdict("unknown", "mixed", evidence)
+
+
+def map_regions(
+    stream: BinaryIO,
+    *,
+    name: str = "<bytes>",
+    tile_bytes: int | None = None,
+    model: FragmentModel | None = None,
+    false_alarms: float = DEFAULT_FALSE_ALARMS,
+    on_progress: Callable[[int], object] = int,
+) -> Identification:
+    """Split what `stream` holds into regions, reading it once.
+
+    Parameters
+    ----------
+    stream
+        A buffered binary stream.
+    tile_bytes
+        The size of the pieces that are judged. By default it grows with the input.
+    on_progress
+        Called with the size of each batch that is read.
+
+    The other options are those of `identify`.
+
+    Examples
+    --------
+    >>> import io, random
+    >>> image = bytes(50_000) + random.Random(1).randbytes(50_000)
+    >>> [(r.start, r.label) for r in map_regions(io.BytesIO(image)).regions]
+    [(0, 'fill'), (50000, 'random')]
+    """
+    if tile_bytes is not None and not MIN_TILE_BYTES <= tile_bytes <= MAX_TILE_BYTES:
+        raise ValueError(f"tile_bytes must be from {MIN_TILE_BYTES} to {MAX_TILE_BYTES}")
+    head = stream.read(_LOOKAHEAD_BYTES + 1)
+    fitting = (size for longest, size in _TILE_BYTES.items() if len(head) <= longest)
+    size = tile_bytes or next(fitting, _LARGE_TILE_BYTES)
+    n_tiles = len(head) // size + 1 if len(head) <= _LOOKAHEAD_BYTES else _ASSUMED_TILES
+    model = model or shipped_model()
+    namer = TileNamer(model, false_alarms, n_tiles)
+    digest = hashlib.sha256()
+
+    def named_tiles() -> Iterator[tuple[Bytes, Name]]:
+        for batch in _batches(head, stream, size * min(size // KIB, _MAX_BATCH_BYTES // size)):
+            digest.update(batch)
+            tiles = np.split(as_array(batch), range(size, len(batch) - size // 2, size))
+            yield from zip(tiles, namer.name(tiles), strict=True)
+            on_progress(len(batch))
+
+    if len(head) < MIN_BYTES:
+        digest.update(head)
+        found, regions = too_short(len(head)), []
+    else:
+        regions = list(itertools.islice(_regions(_runs(named_tiles())), MAX_MAP_REGIONS + 1))
+        if len(regions) > MAX_MAP_REGIONS:
+            raise LimitError(name, f"has more than {MAX_MAP_REGIONS:,} regions; raise --tile-bytes")
+        found = _summary(regions, head, size)
+    return replace(
+        found,
+        input=name,
+        regions=regions,
+        examined_bytes=regions[-1].end if regions else len(head),
+        sha256=digest.hexdigest(),
+        model_version=model.version,
+    )

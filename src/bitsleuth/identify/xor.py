@@ -1,0 +1,218 @@
+"""Repeating XOR and add keys, over text and binaries."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bitsleuth.core import units
+from bitsleuth.core.arrays import Array, Bytes, as_array
+from bitsleuth.core.limits import KIB
+from bitsleuth.features.counts import byte_counts, coincidences, entropy_bits, row_counts
+from bitsleuth.features.evidence import excess_bits
+from bitsleuth.formats.signatures import recognise
+from bitsleuth.formats.text import as_text
+from bitsleuth.identify.budget import Budget
+from bitsleuth.identify.keysearch import HYPOTHESES, UNDO, Columns, best_key, column_costs
+from bitsleuth.identify.result import Identification, verdict
+from bitsleuth.models.plaintext import (
+    BINARIES,
+    READABLE_BITS,
+    TEXTS,
+    bits_per_byte,
+    plaintext_models,
+)
+
+MAX_KEY_BYTES = 64
+MIN_BYTES_PER_KEY_BYTE = 4
+
+_SAMPLE_BYTES = 1024 * KIB
+_PROBE_BYTES = 4 * KIB
+_MAX_PROBES = 8
+_MAX_LAG = 4 * MAX_KEY_BYTES
+_IS_MULTIPLE = np.arange(1, _MAX_LAG + 1) % np.arange(1, MAX_KEY_BYTES + 1)[:, None] == 0
+_SEARCH_BITS = math.log2(len(HYPOTHESES) * MAX_KEY_BYTES)
+# Below this length coincidences are too few to rule a key out.
+_SHORT_BYTES = 256
+_MAX_BITS_PER_BYTE = {"base64": 6.5, "hex": 4.5, "utf-16": 4.2, **dict.fromkeys(BINARIES, 7.0)}
+_MIN_DISTINCT = {"base64": 40, "hex": 14}
+# Tables inside a binary flatter a multiple of the key's length by up to this much a byte.
+_TABLE_BITS_PER_BYTE = 0.1
+_ERASED_FLASH = 0xFF
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """A key, and the sample it decrypts."""
+
+    model: str
+    operation: str
+    key: Bytes
+    plaintext: Bytes
+    cost_bits: float
+
+    @property
+    def total_bits(self) -> float:
+        # XOR is much the commoner, so add must fit better to win.
+        return self.cost_bits + 8 * len(self.key) + 2 * (self.operation == "add")
+
+
+def _decrypt(data: Bytes, key: Bytes, operation: str) -> Bytes:
+    keystream = np.tile(key, -(-len(data) // len(key)))[: len(data)]
+    return UNDO[operation](data, keystream)
+
+
+def _attempt(sample: Bytes, model: str, operation: str, key: Bytes) -> _Attempt:
+    raw = key.tobytes()
+    key = key[: (raw + raw).index(raw, 1)]
+    plaintext = _decrypt(sample, key, operation)
+    return _Attempt(
+        model, operation, key, plaintext, plaintext_models()[model].cost_bits(plaintext)
+    )
+
+
+def _likely_periods(sample: Bytes) -> list[int]:
+    """Return the key lengths at whose multiples bytes coincide most."""
+    n_probes = min(-(-len(sample) // _PROBE_BYTES), _MAX_PROBES)
+    probes = [part[:_PROBE_BYTES] for part in np.array_split(sample, n_probes)]
+    by_lag = np.sum([coincidences(probe, _MAX_LAG) for probe in probes], axis=0)
+    matches, comparisons = by_lag @ _IS_MULTIPLE[: len(sample) // MIN_BYTES_PER_KEY_BYTE].T
+    is_short = len(sample) < _SHORT_BYTES
+    if not is_short and excess_bits(matches, comparisons, 1 / 256).max() < 16:
+        return []
+    rates = matches / comparisons
+    contrast = excess_bits(matches, comparisons, min(max(rates[0], 1 / 256), 0.99))
+    ranked = np.argsort(-contrast, kind="stable")[: 5 if is_short else 3]
+    periods = {1 + int(i) for i in ranked if is_short or contrast[i] > 0.5 * contrast[ranked[0]]}
+    best = 1 + int(ranked[0])
+    divisors = (n for n in range(1, best) if best % n == 0 and rates[n - 1] > 0.6 * rates[best - 1])
+    return sorted({1, *periods, *divisors})
+
+
+def _attempts(sample: Bytes, periods: list[int], models: tuple[str, ...]) -> list[_Attempt]:
+    """Refine the hypotheses that byte frequencies favour."""
+    ranked = []
+    for period in periods:
+        columns = Columns.of_period(sample, period)
+        costs = column_costs(columns)
+        for hypothesis, total in enumerate(costs.min(axis=2).sum(axis=1).tolist()):
+            if HYPOTHESES[hypothesis][0] in models:
+                ranked.append((total + 8 * period, hypothesis, columns, costs[hypothesis]))
+    ranked.sort(key=lambda entry: entry[:2])
+    # Frequencies can flatter a hypothesis by luck in short columns, and by a little in long ones.
+    cutoff = ranked[0][0] + 40 + 0.25 * len(sample)
+    return [
+        _attempt(sample, *HYPOTHESES[index], best_key(columns, costs, index, is_cyclic=True))
+        for total, index, columns, costs in ranked[:6]
+        if total <= cutoff
+    ]
+
+
+def _reads_as_text(attempt: _Attempt) -> bool:
+    counts = byte_counts(attempt.plaintext)
+    # A key can move any narrow range of bytes onto letters; text also uses them as text does.
+    fits = attempt.cost_bits / len(attempt.plaintext) < entropy_bits(counts) + 1.5
+    is_varied = np.count_nonzero(counts) >= _MIN_DISTINCT.get(attempt.model, 8)
+    return bool(fits and is_varied and as_text(attempt.plaintext.tobytes()))
+
+
+def _reveals_zeros(attempt: _Attempt, sample: Bytes) -> bool:
+    """Tell a key over a binary from an ordinary table whose columns are constant."""
+    key = attempt.key
+    if 3 * np.count_nonzero(key == 0) >= len(key) or (
+        (key == _ERASED_FLASH).any() and len(key) == 1
+    ):
+        return False
+    columns = Columns.of_period(attempt.plaintext, len(key))
+    zeros = row_counts(columns.cells.T)[:, 0]
+    is_settled = excess_bits(zeros, len(columns.cells), 1 / 256) > 10
+    saved_bits = (
+        min(plaintext_models()[name].cost_bits(sample) for name in BINARIES) - attempt.total_bits
+    )
+    return bool(is_settled.mean() >= 0.85 and saved_bits > len(sample))
+
+
+def _is_sound(attempt: _Attempt, sample: Bytes, required_bits: float) -> bool:
+    if not attempt.key.any() or 8 * len(sample) - attempt.total_bits - _SEARCH_BITS < required_bits:
+        return False
+    if attempt.model in BINARIES and recognise(attempt.plaintext.tobytes(), None):
+        return True
+    if attempt.cost_bits / len(sample) > _MAX_BITS_PER_BYTE.get(attempt.model, READABLE_BITS):
+        return False
+    return _reveals_zeros(attempt, sample) if attempt.model in BINARIES else _reads_as_text(attempt)
+
+
+def _choose(attempts: list[_Attempt], sample: Bytes) -> _Attempt:
+    best = min(attempts, key=lambda attempt: attempt.total_bits)
+    if best.model not in BINARIES:
+        return best
+    limit = best.total_bits + _TABLE_BITS_PER_BYTE * len(sample)
+    return min(
+        (attempt for attempt in attempts if attempt.total_bits <= limit),
+        key=lambda attempt: (len(attempt.key), attempt.total_bits),
+    )
+
+
+def _operation_odds(best: _Attempt, sample: Bytes) -> tuple[_Attempt, float]:
+    """Zeros reveal the same key under XOR and add; return the likelier and its probability."""
+    (other,) = set(UNDO) - {best.operation}
+    rival = _attempt(sample, best.model, other, best.key)
+    is_named = [bool(recognise(each.plaintext.tobytes(), None)) for each in (best, rival)]
+    if is_named[0] != is_named[1]:
+        return (best if is_named[0] else rival), 1.0
+    first = plaintext_models()["executable"].first
+    gaps: Array = first[rival.plaintext] - first[best.plaintext]
+    sigmas = float(gaps.sum()) / math.sqrt(float(gaps @ gaps) + 1e-9)
+    if abs(sigmas) > 3:
+        return (best if sigmas > 0 else rival), 1.0
+    return (best if best.operation == "xor" else rival), 0.5 if gaps.any() else 1.0
+
+
+def _report(best: _Attempt, data: Bytes, share: float) -> Identification:
+    n_bytes, key = len(best.plaintext), best.key.tobytes()
+    plaintext = _decrypt(data, best.key, best.operation).tobytes()
+    bits = 8 * n_bytes - best.total_bits - _SEARCH_BITS
+    scope = "the input" if n_bytes == len(data) else f"the first {units.size(n_bytes)}"
+    evidence = [
+        f"a {len(key)}-byte key makes {scope} fit the {best.model} model at "
+        f"{best.cost_bits / n_bytes:.1f} bits a byte; random bytes fit so well {units.odds(bits)}"
+    ]
+    labels = {f"repeating-{best.operation}": share}
+    if share < 1:
+        labels["repeating-add"] = 1 - share
+        evidence.append("only the zeros are telling, and they fit XOR and add alike")
+    if best.model in BINARIES and not recognise(plaintext, None):
+        evidence.append("the key assumes that the plaintext's commonest byte is zero")
+    if n_bytes < 16 * len(key) and len(key) > 1:
+        evidence.append(
+            f"each key byte rests on about {n_bytes // len(key)} bytes, so some may be off"
+        )
+    details = {"key_hex": key.hex(), "period": len(key)}
+    if key.isascii() and key.decode().isprintable():
+        details["key"] = key.decode()
+    return verdict("xor", labels, evidence, details, plaintext)
+
+
+def detect_repeating_key(
+    data: Bytes, budget: Budget, *, text_only: bool = False
+) -> Identification | None:
+    """Recover the shortest key under which `data` reads as text or as a binary."""
+    sample = data[:_SAMPLE_BYTES]
+    periods = _likely_periods(sample)
+    if not periods:
+        return None
+    best = _choose(_attempts(sample, periods, TEXTS if text_only else TEXTS + BINARIES), sample)
+    if not _is_sound(best, sample, budget.required_bits("xor")):
+        return None
+    best, share = _operation_odds(best, sample) if best.model in BINARIES else (best, 1.0)
+    return _report(best, data, share)
+
+
+def detect_key_over_text(text: bytes, budget: Budget) -> Identification | None:
+    """Find a key whose ciphertext is itself printable, as small keys leave it."""
+    found = detect_repeating_key(as_array(text), budget, text_only=True)
+    if found and bits_per_byte(found.content, TEXTS) + 1 + 8 * found.details["period"] / len(
+        text
+    ) < bits_per_byte(text, TEXTS):
+        return found
+    return None

@@ -1,0 +1,1 @@
+"""The model file, and inference that needs only NumPy."""

@@ -1,0 +1,1 @@
+"""Turning what the user names into bytes."""

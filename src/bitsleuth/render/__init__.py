@@ -1,0 +1,1 @@
+"""Text, JSON and plots from the same results."""

@@ -1,0 +1,50 @@
+"""The blocks that a result is laid out in, before any medium is chosen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Swatch(NamedTuple):
+    """How one category looks. The symbol stands in where there is no colour."""
+
+    rgb: tuple[int, int, int]
+    symbol: str
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What was examined, and the answer."""
+
+    subject: str
+    answer: str
+    swatch: Swatch
+    aside: str = ""
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Named values. A name may have several, one to a line."""
+
+    rows: Sequence[tuple[str, Sequence[str]]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a header; the first `n_numeric` columns align right."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    n_numeric: int
+
+
+@dataclass(frozen=True)
+class Strip:
+    """Consecutive spans from offset 0, as (end, category)."""
+
+    title: str
+    spans: Sequence[tuple[int, str]]
+    swatches: Mapping[str, Swatch]
+
+
+Block = Heading | Fields | Table | Strip

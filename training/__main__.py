@@ -1,0 +1,40 @@
+"""Rebuild the shipped models: python -m training --data FOLDER."""
+
+from pathlib import Path
+
+import click
+
+from bitsleuth.models.file import SHIPPED_FOLDER
+from training import fragments, plaintext
+from training.sources import Sources
+
+MODELS = ("plaintext", "fragments")
+
+
+@click.command()
+@click.argument("models", nargs=-1, type=click.Choice(MODELS))
+@click.option(
+    "--data",
+    envvar="BITSLEUTH_DATA",
+    required=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Folder that holds corpus/. Defaults to $BITSLEUTH_DATA.",
+)
+@click.option("--out", default=SHIPPED_FOLDER, type=click.Path(file_okay=False, path_type=Path))
+@click.option("--seed", default=1, show_default=True)
+@click.option("--scale", default=1.0, help="Share of the usual number of training windows.")
+def main(models: tuple[str, ...], data: Path, out: Path, seed: int, scale: float) -> None:
+    """Train MODELS (by default all of them) and write them to --out."""
+    sources = Sources.load(data, "train")
+    out.mkdir(parents=True, exist_ok=True)
+    for name in models or MODELS:
+        path = out / f"{name}.npz"
+        if name == "plaintext":
+            plaintext.train(sources, path, seed)
+        else:
+            fragments.train(sources, path, seed, scale)
+        click.echo(f"wrote {path}")
+
+
+if __name__ == "__main__":
+    main()
