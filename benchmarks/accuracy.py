@@ -20,7 +20,13 @@ from training.streams import compress, compressed_body, log_uniform, structured_
 
 Rows = Iterator[Sequence[object]]
 
-_RANDOM_INPUTS = {(16, 63): 50, (64, 255): 50, (256, 4095): 100, (4096, 65535): 50, (65536, 2**20): 5}
+_RANDOM_INPUTS = {
+    (16, 63): 50,
+    (64, 255): 50,
+    (256, 4095): 100,
+    (4096, 65535): 50,
+    (65536, 2**20): 5,
+}
 _FRAGMENT_SIZES = (512, 2048, 8192)
 _ENCODERS: dict[str, Callable[[bytes], bytes]] = {
     "hex": lambda data: data.hex().encode(),
@@ -42,7 +48,9 @@ def false_alarms(rng: random.Random, sources: Sources, n: int) -> None:
             for trial in range(weight * n):
                 size = round(log_uniform(rng, least, most))
                 text = sources.take(rng, rng.choice(KINDS), size)
-                result = identify(samples.soundly_encrypted(rng, text) if trial % 2 else rng.randbytes(size))
+                result = identify(
+                    samples.soundly_encrypted(rng, text) if trial % 2 else rng.randbytes(size)
+                )
                 names["layer" if result.layers else result.family] += 1
             wrong = names.total() - names.pop("random")
             called = ", ".join(f"{name} {count}" for name, count in names.most_common())
@@ -58,7 +66,9 @@ def fragments(rng: random.Random, sources: Sources, n: int) -> None:
         streams = [body() for _ in range(n)]
         streams = [stream for stream in streams if len(stream) >= max(_FRAGMENT_SIZES)]
         for size in _FRAGMENT_SIZES:
-            results = [identify(stream[rng.randint(0, len(stream) - size) :][:size]) for stream in streams]
+            results = [
+                identify(stream[rng.randint(0, len(stream) - size) :][:size]) for stream in streams
+            ]
             found = share(result.family == "compressed" for result in results)
             yield f"{found} ({share(result.label == compressor for result in results)})"
 
@@ -67,7 +77,10 @@ def fragments(rng: random.Random, sources: Sources, n: int) -> None:
             yield name, "mixed", *cells(name, partial(compressed_body, rng, sources, name))
             yield name, "English", *cells(name, partial(english_body, name))
         noise = (
-            share(identify(structured_noise(rng, sources, size)).family == "compressed" for _ in range(n))
+            share(
+                identify(structured_noise(rng, sources, size)).family == "compressed"
+                for _ in range(n)
+            )
             for size in _FRAGMENT_SIZES
         )
         yield "none", "flawed noise", *noise
@@ -83,7 +96,9 @@ def repeating_keys(rng: random.Random, sources: Sources, n: int) -> None:
     shapes = ((100, 1, 8), (500, 1, 32), (1000, 33, 64), (4000, 1, 64))
 
     def is_solved(kind: str, size: int, shortest: int, longest: int) -> bool:
-        text = samples.zero_heavy(rng, size) if kind == "zero-heavy" else sources.take(rng, kind, size)
+        text = (
+            samples.zero_heavy(rng, size) if kind == "zero-heavy" else sources.take(rng, kind, size)
+        )
         if kind == "executable":
             text = rng.choice(sources.documents[kind])[: 16 * size]
         alphabet = rng.choice((bytes(range(1, 256)), string.ascii_letters.encode()))
@@ -121,7 +136,10 @@ def keystreams(rng: random.Random, sources: Sources, n: int) -> None:
             right.append(sum(a == b for a, b in zip(guess, texts[0], strict=False)) / size)
         return f"{share(found)} ({sum(right) / len(right):.1%})"
 
-    rows = ((name, *(cell(stream, size) for size in sizes)) for name, stream in samples.KEYSTREAMS.items())
+    rows = (
+        (name, *(cell(stream, size) for size in sizes))
+        for name, stream in samples.KEYSTREAMS.items()
+    )
     print_table(("Keystream", *map(units.size, sizes)), rows)
     lengths = (32, 128, 1024)
     reused = ((count, *(reuse_cell(count, size) for size in lengths)) for count in (2, 8, 20))
@@ -139,7 +157,10 @@ def ecb(rng: random.Random, sources: Sources, n: int) -> None:
                 result = identify(samples.ecb(rng, text, block_bytes)[rng.randrange(16) :])
                 return result.details.get("block_bytes") == block_bytes
 
-    rows = ((kind, *(share(is_found(kind, size) for _ in range(n)) for size in (8, 16))) for kind in KINDS)
+    rows = (
+        (kind, *(share(is_found(kind, size) for _ in range(n)) for size in (8, 16)))
+        for kind in KINDS
+    )
     print_table(("Plaintext", "3DES", "AES"), rows)
 
 

@@ -38,7 +38,9 @@ def soundly_encrypted(rng: random.Random, data: bytes) -> bytes:
     key, nonce = rng.randbytes(32), rng.randbytes(16)
     scheme = rng.choice(("ctr", "cbc", "chacha20"))
     if scheme == "chacha20":
-        return Cipher(algorithms.ChaCha20(key, bytes(4) + nonce[:12]), None).encryptor().update(data)
+        return (
+            Cipher(algorithms.ChaCha20(key, bytes(4) + nonce[:12]), None).encryptor().update(data)
+        )
     mode = modes.CTR(nonce) if scheme == "ctr" else modes.CBC(nonce)
     return Cipher(algorithms.AES(key), mode).encryptor().update(data + bytes(16))[: len(data)]
 

@@ -20,10 +20,10 @@ from bitsleuth.models.network import Network
 from training.sources import Sources
 from training.streams import compressed_body, log_uniform, structured_noise
 
-COMPONENTS = {"gzip": 112, "zstd": 64, "bzip2": 16}
-BASIS_WINDOWS = 9000
+COMPONENTS = {"gzip": 160, "zstd": 20, "bzip2": 12}
+BASIS_WINDOWS = {"gzip": 36_000, "zstd": 6000, "bzip2": 2000}
 BASIS_WINDOW_BYTES = 24_000
-WINDOWS = {"random": 400_000, "other": 120_000, "gzip": 240_000, "zstd": 160_000, "bzip2": 60_000}
+WINDOWS = {"random": 900_000, "other": 140_000, "gzip": 600_000, "zstd": 240_000, "bzip2": 80_000}
 HIDDEN_UNITS = (256, 64)
 EPOCHS = 10
 AVERAGED_EPOCHS = 5
@@ -33,7 +33,8 @@ N_JOBS = 2
 
 
 def _window_bytes(rng: random.Random) -> int:
-    return int(log_uniform(rng, MIN_WINDOW_BYTES, MAX_WINDOW_BYTES))
+    # Half go to the lengths at which the answer is in the balance.
+    return int(log_uniform(rng, *rng.choice([(MIN_WINDOW_BYTES, MAX_WINDOW_BYTES), (1400, 9000)])))
 
 
 def _windows(rng: random.Random, sources: Sources, label: str) -> Iterator[bytes]:
@@ -44,7 +45,7 @@ def _windows(rng: random.Random, sources: Sources, label: str) -> Iterator[bytes
             yield structured_noise(rng, sources, _window_bytes(rng))
         else:
             body = compressed_body(rng, sources, label)
-            for _ in range(min(len(body) // 2000, 30)):
+            for _ in range(min(len(body) // 1500, 50)):
                 size = min(_window_bytes(rng), len(body))
                 start = rng.randint(0, len(body) - size)
                 yield body[start : start + size]
@@ -54,7 +55,7 @@ def _directions(seed: str, sources: Sources, compressor: str, scale: float) -> A
     """Return the main directions of a compressor's spectra, from long windows."""
     rng = random.Random(seed)
     spectra: list[Array] = []
-    while len(spectra) < max(BASIS_WINDOWS * scale, 2 * COMPONENTS[compressor]):
+    while len(spectra) < max(BASIS_WINDOWS[compressor] * scale, 2 * COMPONENTS[compressor]):
         body = as_array(compressed_body(rng, sources, compressor))
         for start in range(0, len(body) - BASIS_WINDOW_BYTES, BASIS_WINDOW_BYTES):
             spectrum = parity_spectrum(body[start : start + BASIS_WINDOW_BYTES])

@@ -11,7 +11,7 @@ import zstandard
 from bitsleuth.core.arrays import as_array
 from training.sources import KINDS, Sources
 
-_KIND_WEIGHTS = (5, 1.5, 1.5, 1.5, 1)
+_KIND_WEIGHTS = (8, 2, 1.2, 1.2, 0.8)
 _FLAWS = (
     "biased",
     "biased",
@@ -50,7 +50,7 @@ def compress(rng: random.Random, compressor: str, text: bytes) -> bytes:
 def compressed_body(rng: random.Random, sources: Sources, compressor: str) -> bytes:
     """Return a compressed stream of some plaintext, without its start."""
     (kind,) = rng.choices(KINDS, _KIND_WEIGHTS)
-    text = sources.take(rng, kind, int(log_uniform(rng, 40_000, 700_000)))
+    text = sources.take(rng, kind, int(log_uniform(rng, 40_000, 600_000)))
     return compress(rng, compressor, text)[_HEADER_BYTES:]
 
 

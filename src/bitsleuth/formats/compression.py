@@ -12,7 +12,7 @@ from typing import Any
 import zstandard
 
 from bitsleuth.core.limits import KIB, MAX_DECOMPRESSOR_MEMORY_BYTES, MIB
-from bitsleuth.formats.text import as_text
+from bitsleuth.formats.text import as_text, is_flawless
 
 _FAULTS = (zlib.error, lzma.LZMAError, zstandard.ZstdError, OSError)
 _DYNAMIC_BLOCK = 2
@@ -165,7 +165,9 @@ def _is_proven(unpacked: Unpacked, data: bytes, deflate_start: int) -> bool:
         return True
     if unpacked.used_bytes < len(data) and unpacked.ending is not Ending.OVER_LIMIT:
         return False
-    if len(unpacked.data) >= (4 if is_complete else 24) and as_text(unpacked.data):
+    text = as_text(unpacked.data)
+    # A chance match repeats one printable byte at length, so count different characters.
+    if text and is_flawless(text) and len(set(text[:KIB])) >= (3 if is_complete else 16):
         return True
     return is_complete and len(data) >= (
         6 if block_type == _STORED_BLOCK else _MIN_BARE_STREAM_BYTES

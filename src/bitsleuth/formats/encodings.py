@@ -216,10 +216,14 @@ def _base58(text: bytes) -> Iterator[Decoding]:
 
 
 def _base85(text: bytes) -> Iterator[Decoding]:
+    # Almost any text is spelled with these alphabets, so only long lines may be wrapped.
+    is_in_words = any(len(piece) < 16 for piece in text[:KIB].split()[:-1])
     text = _unwrapped(text)
     is_framed = text.endswith(b"~>") and b"~" not in text[2:-2]
     if is_framed:
         text = text.removeprefix(b"<~").removesuffix(b"~>")
+    elif is_in_words:
+        return
     # Base85 is slow to decode, and long text in a smaller alphabet is not base85.
     if len(text) > KIB and not is_framed and _spelled_with(text, _BASE64 + b"-_=:,"):
         return

@@ -6,6 +6,7 @@ given a description length, and the shortest wins, with "it is just text" among 
 
 import math
 import string
+from collections import Counter
 from dataclasses import dataclass
 
 from bitsleuth.core.limits import KIB
@@ -22,6 +23,8 @@ _MIN_TEXT_BYTES = 4
 _TOKEN_SURPRISE_BITS = 10
 _LETTERS = string.ascii_letters.encode()
 _NON_ASCII_TEXT_BITS = 5.5
+_UNEVEN_GAP_BITS = 10
+_NUMERIC = ("hex", "decimal", "binary")
 
 
 @dataclass(frozen=True)
@@ -71,14 +74,24 @@ def _token_bits(symbols: bytes, n_groups: int) -> float:
     return rate * len(symbols) + _TOKEN_SURPRISE_BITS
 
 
-def _undecoded_bits(text: bytes) -> float:
+def _undecoded_bits(text: bytes, is_numeric: bool) -> float:
     symbols = text.translate(None, WHITESPACE)
     head = text[: 4 * KIB]
     n_groups = len(head.replace(b",", b" ").split()) * len(text) // len(head)
     bits = _token_bits(symbols, n_groups)
-    if len(head.translate(None, _LETTERS + WHITESPACE)) < len(head) / 2:
-        bits = min(bits, bits_per_byte(text, LANGUAGES) * len(text))
+    # The model of code has seen plenty of numbers, so it is no rival to a list of them.
+    if not is_numeric or symbols.isalpha():
+        words = b" ".join(head.split())
+        bits = min(bits, bits_per_byte(words, LANGUAGES) * len(words) * len(text) / len(head))
     return bits
+
+
+def _layout_bits(text: bytes) -> float:
+    """Return the cost of the gaps in an encoding: wrapping makes even pieces, and writing not."""
+    head = text[: 4 * KIB]
+    lengths = Counter(map(len, head.split()[:-1]))
+    n_uneven = lengths.total() - max(lengths.values(), default=0)
+    return _UNEVEN_GAP_BITS * (n_uneven * len(text) / len(head) + (b" " in head))
 
 
 def best_reading(text: str) -> Reading | None:
@@ -88,15 +101,18 @@ def best_reading(text: str) -> Reading | None:
     if not text.isascii():
         return None
     spelled = text.encode()
-    scored = [(_decoded_bits(decoding), decoding) for decoding in decodings(spelled)]
+    scored = [
+        (_decoded_bits(each) + (0 if each.name in _NUMERIC else _layout_bits(spelled)), each)
+        for each in decodings(spelled)
+    ]
     if not scored:
         return None
     bits, best = min(scored, key=lambda pair: pair[0])
     # Percent escapes and hex prefixes occur nowhere else; padding only helps a close call.
     is_self_evident = best.surprise_bits == 0 and best.name in ("percent", "hex", "binary")
-    if is_self_evident or bits < _undecoded_bits(spelled):
+    is_numeric = best.name in _NUMERIC
+    if is_self_evident or bits < _undecoded_bits(spelled, is_numeric):
         return Reading(best, is_convincing=True)
-    is_numeric = best.name in ("hex", "decimal", "binary")
     if bits < math.inf and (is_numeric or bits_per_byte(spelled) > READABLE_BITS):
         return Reading(best, is_convincing=False)
     return None

@@ -7,6 +7,7 @@ from bitsleuth.core.limits import KIB
 
 # Tab, the line ends, and the bell, backspace and escape of terminal logs all belong in text.
 _CONTROLS = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20), 0x7F])
+_FLAW = re.compile(f"[{_CONTROLS.decode()}\ufffd]")
 _WIDE_ASCII = {
     "utf-16-le": re.compile(rb"(?:[\t\n\r -~]\x00){4}"),
     "utf-16-be": re.compile(rb"(?:\x00[\t\n\r -~]){4}"),
@@ -44,6 +45,11 @@ def as_text(data: bytes) -> str | None:
     # One NUL at the end is a C string's terminator.
     n_controls = len(narrow) - len(narrow.translate(None, _CONTROLS)) - narrow.endswith(b"\0")
     return text if n_controls <= len(text) * _MAX_CONTROL_SHARE else None
+
+
+def is_flawless(text: str) -> bool:
+    """Say whether a text from `as_text` needed none of its allowance for stray bytes."""
+    return not _FLAW.search(text.removesuffix("\0"))
 
 
 def _is_few_scripts(text: str) -> bool:

@@ -8,7 +8,7 @@ DEFAULT_FALSE_ALARMS = 0.001
 # The rest is for structure checks that random bytes pass by luck, and for error in the
 # fragment model's measured tail.
 SHARES = {
-    "fragments": 0.25,
+    "fragments": 0.35,
     "uniformity": 0.2,
     "reuse": 0.05,
     "ecb": 0.01,

@@ -19,6 +19,7 @@ _SAMPLE_BYTES = 1 * MIB
 _MAX_FRAME_BYTES = 512
 # Real ECB is lost to this test less than once in 2**this.
 _REJECTION_BITS = 12
+_FEW_REPEATS = 2
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -41,7 +42,9 @@ def _try_block_size(data: Bytes, block_bytes: int, required_bits: float) -> Iden
         key=lambda pair: pair[0],
     )
     bits = 8 * block_bytes - math.log2(len(data) ** 2 / block_bytes)
-    if not n_repeats or bits < required_bits:
+    # Two 8-byte blocks repeat together often enough, and then the length is the better guide.
+    is_half_block_over = (len(data) - offset) % block_bytes == 8
+    if not n_repeats or bits < required_bits or (is_half_block_over and n_repeats <= _FEW_REPEATS):
         return None
 
     _, firsts, counts = np.unique(
@@ -65,6 +68,8 @@ def _try_block_size(data: Bytes, block_bytes: int, required_bits: float) -> Iden
         "the distinct blocks look random, unlike those of a repeating XOR key",
         f"that is the block size of {_CIPHERS[block_bytes]}; the bytes cannot say which",
     ]
+    if block_bytes == 16 and n_repeats <= _FEW_REPEATS:
+        evidence.append("with so few repeats, pairs of 8-byte blocks are possible too")
     details = {"block_bytes": block_bytes, "block_offset": offset, "repeated_blocks": n_repeats}
     period = int(is_repeated.sum())
     body = blocks[start : n_blocks - (len(distinct) - end)]

@@ -4,12 +4,14 @@ Berlekamp-Massey finds the recurrence in the bare top bits. The other bits depen
 generator is built, so known designs are fitted to the top bits until one gives text.
 """
 
+import math
 from functools import lru_cache
 from itertools import islice
 
 import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes, as_array
+from bitsleuth.features.counts import byte_counts, entropy_bits
 from bitsleuth.features.recurrences import berlekamp_massey, combination_for, extend, lags_of
 from bitsleuth.identify.budget import Budget
 from bitsleuth.identify.keystream import (
@@ -27,7 +29,7 @@ _MIN_ORDER = 7
 _CONFIRMATIONS = 20
 # For each number of bytes a step gives, how many starting points to try: a letter outside ASCII
 # spoils the search that meets it.
-_STARTS = {1: 8, 4: 2, 8: 1}
+_STARTS = {1: 8, 4: 3, 8: 3}
 _START_SPACING = 150
 _SEARCH_BITS = 6
 _MAX_DESIGNS = 128
@@ -96,7 +98,8 @@ def _examine(
         window[end - order : end], taps, start + end - order, len(leading) + 3 * order + 16
     )
     bits = top_bit_evidence(leading, lane[: len(leading)]) - 2 * order - _SEARCH_BITS
-    if bits < required_bits or _has_short_period(lane, order):
+    is_balanced = 0.35 < lane.mean() < 0.65
+    if bits < required_bits or not is_balanced or _has_short_period(lane, order):
         return None
     details = {"state_bits": order, "taps": lags_of(taps)[::-1], "bytes_per_step": word_bytes}
     if recovered := _recover(data, taps, word_bytes, lane):
@@ -104,6 +107,9 @@ def _examine(
         return report_keystream(
             design.label, design.description, bits, details | design.details, plaintext
         )
+    # Without a plaintext, only a flat histogram rules out an ordinary table.
+    if entropy_bits(byte_counts(leading)) < min(math.log2(len(leading)), 8) - 1.5:
+        return None
     source = f"a linear recurrence of order {order}, as those of an LFSR or xorshift do"
     return report_keystream("lfsr", source, bits, details, None)
 

@@ -3,13 +3,16 @@
 import string
 
 from bitsleuth.core import units
+from bitsleuth.core.arrays import as_array
+from bitsleuth.formats.text import is_flawless
 from bitsleuth.identify.budget import Budget
 from bitsleuth.identify.opaque import MIN_BYTES, too_short
 from bitsleuth.identify.result import Identification, verdict
-from bitsleuth.identify.xor import detect_key_over_text
-from bitsleuth.models.plaintext import READABLE_BITS, SAMPLE_BYTES, bits_per_byte
+from bitsleuth.identify.xor import detect_repeating_key
+from bitsleuth.models.plaintext import SAMPLE_BYTES, bits_per_byte
 
 _LETTERS = string.ascii_letters.encode()
+_PLAINLY_READABLE_BITS = 4.6
 # Languages the models never saw still cost less than this.
 _SCRAMBLED_BITS = 6.0
 _MIN_SCRAMBLED_LETTERS = 30
@@ -20,15 +23,20 @@ def examine_text(data: bytes, text: str, budget: Budget) -> Identification:
     """Judge `data`, whose decoded form is `text`."""
     sample = text[:SAMPLE_BYTES].strip().encode()
     rate = bits_per_byte(sample)
-    length = units.count(len(text), "character")
-    if sample and rate <= READABLE_BITS - 0.8 and any(map(str.isalnum, text[:SAMPLE_BYTES])):
-        return verdict("plain", "text", [f"{length}, reading as prose, code or records"])
     n_letters = len(sample) - len(sample.translate(None, _LETTERS))
     n_symbols = len(b"".join(sample.split()))
-    # A key over bytes moves the spaces and makes more than letters.
-    may_hide_key = sample.count(b" ") < _MIN_SPACE_SHARE * len(sample) and n_letters < n_symbols
-    if may_hide_key and len(data) >= MIN_BYTES and (found := detect_key_over_text(data, budget)):
-        return found
+    is_readable = n_letters > 0 and rate <= _PLAINLY_READABLE_BITS
+    # Zeros under a printable key are nearly text. Over text, a key moves the spaces and makes
+    # more than letters.
+    may_hide_binary = not is_flawless(text[: 16 * SAMPLE_BYTES])
+    may_hide_text = sample.count(b" ") < _MIN_SPACE_SHARE * len(sample) and n_letters < n_symbols
+    if len(data) >= MIN_BYTES and (may_hide_binary or (may_hide_text and not is_readable)):
+        keyed = detect_repeating_key(as_array(data), budget, text_only=not may_hide_binary)
+        if keyed:
+            return keyed
+    length = units.count(len(text), "character")
+    if is_readable:
+        return verdict("plain", "text", [f"{length}, reading as prose, code or records"])
     if (
         len(data) < MIN_BYTES
         and sample.isascii()

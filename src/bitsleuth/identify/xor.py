@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bitsleuth.core import units
-from bitsleuth.core.arrays import Array, Bytes, as_array
+from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import KIB
 from bitsleuth.features.counts import byte_counts, coincidences, entropy_bits, row_counts
 from bitsleuth.features.evidence import excess_bits
@@ -38,7 +39,10 @@ _MAX_BITS_PER_BYTE = {"base64": 6.5, "hex": 4.5, "utf-16": 4.2, **dict.fromkeys(
 _MIN_DISTINCT = {"base64": 40, "hex": 14}
 # Tables inside a binary flatter a multiple of the key's length by up to this much a byte.
 _TABLE_BITS_PER_BYTE = 0.1
-_ERASED_FLASH = 0xFF
+_ERASED_FLASH = b"\xff"
+_MIN_PADDING_BYTES = 64
+# A key must explain the bytes this much better than no key does.
+_MIN_GAIN_BITS_PER_BYTE = 0.75
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,10 @@ class _Attempt:
     key: Bytes
     plaintext: Bytes
     cost_bits: float
+
+    @cached_property
+    def has_header(self) -> bool:
+        return recognise(self.plaintext.tobytes(), None) is not None
 
     @property
     def total_bits(self) -> float:
@@ -113,33 +121,49 @@ def _reads_as_text(attempt: _Attempt) -> bool:
     # A key can move any narrow range of bytes onto letters; text also uses them as text does.
     fits = attempt.cost_bits / len(attempt.plaintext) < entropy_bits(counts) + 1.5
     is_varied = np.count_nonzero(counts) >= _MIN_DISTINCT.get(attempt.model, 8)
-    return bool(fits and is_varied and as_text(attempt.plaintext.tobytes()))
+    text = as_text(attempt.plaintext.tobytes())
+    if not (fits and is_varied and text):
+        return False
+    # Half of UTF-16 is zeros, which would pass any characters between them.
+    return attempt.model != "utf-16" or bits_per_byte(text.encode()) <= READABLE_BITS
 
 
-def _reveals_zeros(attempt: _Attempt, sample: Bytes) -> bool:
+def _reveals_zeros(attempt: _Attempt) -> bool:
     """Tell a key over a binary from an ordinary table whose columns are constant."""
     key = attempt.key
-    if 3 * np.count_nonzero(key == 0) >= len(key) or (
-        (key == _ERASED_FLASH).any() and len(key) == 1
-    ):
+    if 8 * np.count_nonzero(key == 0) > len(key) or key.tobytes() == _ERASED_FLASH:
         return False
     columns = Columns.of_period(attempt.plaintext, len(key))
     zeros = row_counts(columns.cells.T)[:, 0]
+    # Zeros fall on every key byte alike, but a table has both constant and varying columns.
+    if zeros.min() < 0.4 * zeros.max() and zeros.max() > 0.75 * len(columns.cells):
+        return False
     is_settled = excess_bits(zeros, len(columns.cells), 1 / 256) > 10
-    saved_bits = (
-        min(plaintext_models()[name].cost_bits(sample) for name in BINARIES) - attempt.total_bits
-    )
-    return bool(is_settled.mean() >= 0.85 and saved_bits > len(sample))
+    return bool(is_settled.mean() >= 0.85 and len(columns.cells) >= 2 * MIN_BYTES_PER_KEY_BYTE)
 
 
 def _is_sound(attempt: _Attempt, sample: Bytes, required_bits: float) -> bool:
     if not attempt.key.any() or 8 * len(sample) - attempt.total_bits - _SEARCH_BITS < required_bits:
         return False
-    if attempt.model in BINARIES and recognise(attempt.plaintext.tobytes(), None):
+    if attempt.model in BINARIES and attempt.has_header:
         return True
     if attempt.cost_bits / len(sample) > _MAX_BITS_PER_BYTE.get(attempt.model, READABLE_BITS):
         return False
-    return _reveals_zeros(attempt, sample) if attempt.model in BINARIES else _reads_as_text(attempt)
+    keyless_bits = min(model.cost_bits(sample) for model in plaintext_models().values())
+    if keyless_bits - attempt.total_bits < _MIN_GAIN_BITS_PER_BYTE * len(sample):
+        return False
+    return _reveals_zeros(attempt) if attempt.model in BINARIES else _reads_as_text(attempt)
+
+
+def _key_in_padding(sample: Bytes, period: int) -> Bytes | None:
+    """Return the key that would make the longest periodic stretch a run of zeros."""
+    breaks = np.flatnonzero(sample[period:] != sample[:-period])
+    starts = np.append(0, breaks + 1)
+    lengths = np.append(breaks, len(sample) - period) - starts
+    if lengths.max() < max(period, _MIN_PADDING_BYTES):
+        return None
+    middle = int(starts[lengths.argmax()] + lengths.max() // 2)
+    return np.roll(sample[middle : middle + period], middle)
 
 
 def _choose(attempts: list[_Attempt], sample: Bytes) -> _Attempt:
@@ -147,19 +171,26 @@ def _choose(attempts: list[_Attempt], sample: Bytes) -> _Attempt:
     if best.model not in BINARIES:
         return best
     limit = best.total_bits + _TABLE_BITS_PER_BYTE * len(sample)
-    return min(
+    best = min(
         (attempt for attempt in attempts if attempt.total_bits <= limit),
         key=lambda attempt: (len(attempt.key), attempt.total_bits),
     )
+    # A table's constant column can outvote the zeros, but padding shows the key as it is.
+    key = _key_in_padding(sample, len(best.key))
+    if key is None or np.array_equal(key, best.key):
+        return best
+    padded = _attempt(sample, best.model, best.operation, key)
+    if padded.has_header != best.has_header:
+        return padded if padded.has_header else best
+    return padded if np.mean(key == best.key) >= 0.5 else best
 
 
 def _operation_odds(best: _Attempt, sample: Bytes) -> tuple[_Attempt, float]:
     """Zeros reveal the same key under XOR and add; return the likelier and its probability."""
     (other,) = set(UNDO) - {best.operation}
     rival = _attempt(sample, best.model, other, best.key)
-    is_named = [bool(recognise(each.plaintext.tobytes(), None)) for each in (best, rival)]
-    if is_named[0] != is_named[1]:
-        return (best if is_named[0] else rival), 1.0
+    if best.has_header != rival.has_header:
+        return (best if best.has_header else rival), 1.0
     first = plaintext_models()["executable"].first
     gaps: Array = first[rival.plaintext] - first[best.plaintext]
     sigmas = float(gaps.sum()) / math.sqrt(float(gaps @ gaps) + 1e-9)
@@ -181,7 +212,7 @@ def _report(best: _Attempt, data: Bytes, share: float) -> Identification:
     if share < 1:
         labels["repeating-add"] = 1 - share
         evidence.append("only the zeros are telling, and they fit XOR and add alike")
-    if best.model in BINARIES and not recognise(plaintext, None):
+    if best.model in BINARIES and not best.has_header:
         evidence.append("the key assumes that the plaintext's commonest byte is zero")
     if n_bytes < 16 * len(key) and len(key) > 1:
         evidence.append(
@@ -206,13 +237,3 @@ def detect_repeating_key(
         return None
     best, share = _operation_odds(best, sample) if best.model in BINARIES else (best, 1.0)
     return _report(best, data, share)
-
-
-def detect_key_over_text(text: bytes, budget: Budget) -> Identification | None:
-    """Find a key whose ciphertext is itself printable, as small keys leave it."""
-    found = detect_repeating_key(as_array(text), budget, text_only=True)
-    if found and bits_per_byte(found.content, TEXTS) + 1 + 8 * found.details["period"] / len(
-        text
-    ) < bits_per_byte(text, TEXTS):
-        return found
-    return None
