@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 
 Value = str | int | float
 _TIME_FORMATS = ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S", "%b %d %H:%M:%S", "[%d/%b/%Y:%H:%M:%S]")
+_FOLDERS = ("etc", "usr/lib", "usr/bin", "usr/share/doc", "var/log", "tmp", "home", "dev", "api/v1")
+_SUFFIXES = ("", ".conf", ".so.1", ".gz", ".html", ".js", ".json", ".php", ".py", ".xml")
 _CONSTANTS = ("GET", "POST", "INFO", "ERROR", "WARN", "HTTP/1.1", "true", "false", "null", "OK")
 
 
@@ -36,6 +38,12 @@ def _field_makers(rng: random.Random, words: Sequence[str]) -> list[Callable[[in
         lambda _: f"{rng.choice(words)}@{rng.choice(few).lower()}.example",
         lambda _: (
             "C:\\" + "\\".join(map(str.title, some(4))) + rng.choice((".exe", ".dll", ".txt"))
+        ),
+        lambda _: (
+            f"/{rng.choice(_FOLDERS)}/{rng.choice('/-_.').join(some(4))}{rng.choice(_SUFFIXES)}"
+        ),
+        lambda _: (
+            f"/{rng.choice(_FOLDERS)}/{'/'.join(some(3))}-{rng.randrange(20)}.{rng.randrange(9)}"
         ),
         lambda _: "".join(map(str.title, some(3))),
         lambda _: str(uuid.UUID(int=rng.getrandbits(128), version=4)),

@@ -26,6 +26,9 @@ _FLAWS = (
     "long-key",
     "table",
     "signal",
+    "sound",
+    "program",
+    "patchwork",
 )
 # Far enough in to be past the stream's header and first code tables.
 _HEADER_BYTES = 200
@@ -90,6 +93,21 @@ def structured_noise(rng: random.Random, sources: Sources, size_bytes: int) -> b
             noise = text ^ np.resize(noise[: rng.randint(20, size_bytes // 4)], size_bytes)
         case "table":
             noise = draw.permutation(256).astype(np.uint8)[text]
+        case "sound":
+            wave = np.convolve(
+                draw.normal(0, 1, size_bytes), np.hanning(rng.randint(3, 24)), "same"
+            )
+            level = np.log1p(np.abs(wave) * log_uniform(rng, 0.1, 200))
+            magnitude = (127 * level / level.max()).astype(np.uint8)
+            noise = (magnitude | (wave < 0).astype(np.uint8) << 7) ^ np.uint8(
+                rng.choice((0, 0x55, 255))
+            )
+        case "program":
+            program = as_array(sources.take(rng, "executable", size_bytes))
+            noise = np.where(draw.random(size_bytes) < rng.uniform(0.2, 0.6), noise, program)
+        case "patchwork":
+            is_text = np.repeat(draw.random(size_bytes) < rng.uniform(0.1, 0.6), rng.randint(1, 60))
+            noise = np.where(is_text[:size_bytes], text, noise)
         case _:
             signal = draw.normal(0, log_uniform(rng, 50, 8000), size_bytes)
             signal = np.cumsum(signal) / 30 if sign > 0 else signal

@@ -6,6 +6,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from bitsleuth.core.arrays import Array, Bytes, sliding_words
 from bitsleuth.core.limits import KIB
 
+# The chi-square of random bytes has mean 255, and passes this about once in 100,000.
+MAX_FLAT_CHI_SQUARE = 365
+
 # bincount widens its input to 8 bytes an item, so long inputs go through the cache in pieces.
 _PIECE_BYTES = 64 * KIB
 

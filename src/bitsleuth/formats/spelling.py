@@ -17,11 +17,14 @@ from bitsleuth.formats.text import as_text
 from bitsleuth.models.plaintext import LANGUAGES, READABLE_BITS, TEXTS, bits_per_byte
 
 # Shorter decodings must read as text; otherwise every long word would be base64.
-_MIN_OPAQUE_BYTES = 12
-_MIN_TEXT_BYTES = 4
+_MIN_OPAQUE_BYTES = 16
 # The price of supposing a password or a pen-and-paper cipher.
 _TOKEN_SURPRISE_BITS = 10
 _LETTERS = string.ascii_letters.encode()
+_CLASS_OF_BYTE = b"".join(
+    b"a" if char.islower() else b"A" if char.isupper() else b"9" if char.isdigit() else b"."
+    for char in map(int.to_bytes, range(256))
+)
 _NON_ASCII_TEXT_BITS = 5.5
 _UNEVEN_GAP_BITS = 10
 _NUMERIC = ("hex", "decimal", "binary")
@@ -47,8 +50,9 @@ def _decoded_bits(decoding: Decoding) -> float:
         # The models know few languages, but long valid UTF-8 is no accident.
         if not text.isascii() and "\ufffd" not in text and len(data) >= _MIN_OPAQUE_BYTES:
             rate = min(rate, _NON_ASCII_TEXT_BITS)
-    too_short = len(data) < (_MIN_TEXT_BYTES if is_text else _MIN_OPAQUE_BYTES)
-    if too_short and decoding.surprise_bits:
+    # Each byte of text is about a bit of proof, since under half of all bytes are printable.
+    least_bytes = decoding.surprise_bits if is_text else _MIN_OPAQUE_BYTES
+    if decoding.surprise_bits and len(data) < least_bytes:
         return math.inf
     return rate * len(data) + decoding.surprise_bits
 
@@ -74,6 +78,15 @@ def _token_bits(symbols: bytes, n_groups: int) -> float:
     return rate * len(symbols) + _TOKEN_SURPRISE_BITS
 
 
+def _identifier_bits(text: bytes) -> float:
+    """Return the cost of `text` as a name or path, which seldom changes class of character."""
+    classes = text.translate(_CLASS_OF_BYTE)
+    n_changes = sum(map(int.__ne__, classes, classes[1:]))
+    n_digits = classes.count(b"9")
+    within = 4.5 * (len(text) - n_digits) + math.log2(10) * n_digits
+    return _TOKEN_SURPRISE_BITS + within + 3.4 * n_changes + 0.5 * (len(text) - n_changes)
+
+
 def _undecoded_bits(text: bytes, is_numeric: bool) -> float:
     symbols = text.translate(None, WHITESPACE)
     head = text[: 4 * KIB]
@@ -82,7 +95,8 @@ def _undecoded_bits(text: bytes, is_numeric: bool) -> float:
     # The model of code has seen plenty of numbers, so it is no rival to a list of them.
     if not is_numeric or symbols.isalpha():
         words = b" ".join(head.split())
-        bits = min(bits, bits_per_byte(words, LANGUAGES) * len(words) * len(text) / len(head))
+        head_bits = min(bits_per_byte(words, LANGUAGES) * len(words), _identifier_bits(words))
+        bits = min(bits, head_bits * len(text) / len(head))
     return bits
 
 

@@ -20,8 +20,8 @@ from bitsleuth.models.fragments import (
 from bitsleuth.models.network import softmax
 
 _MAX_WINDOWS = 9
-# The model never saw sparser data, and compressors do not write it.
-_MIN_ENTROPY_BITS = 6.0
+# Compressors seldom write sparser data, and the model has seen little of it.
+_MIN_ENTROPY_BITS = 6.6
 _OTHER = CLASSES.index("other")
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import KIB
-from bitsleuth.features.counts import byte_counts
+from bitsleuth.features.counts import MAX_FLAT_CHI_SQUARE, byte_counts, chi_square
 from bitsleuth.identify.budget import Budget
 from bitsleuth.identify.congruential import GENERATORS, WINDOW_BITS, Tap
 from bitsleuth.identify.keystream import SAMPLE_BYTES, report_keystream, top_bit_evidence
@@ -120,11 +120,14 @@ def _stride(n_bytes: int, n_tries: int) -> int:
 
 def _by_relation(data: Bytes, required_bits: float) -> Identification | None:
     guess = data[:_RELATION_SAMPLE_BYTES] ^ _LETTER_BITS
+    # These generators flatten the histogram, and skewed data satisfies any relation.
+    if chi_square(byte_counts(guess)) > MAX_FLAT_CHI_SQUARE:
+        return None
     bits, name = max((_relation_bits(guess, lags), name) for name, lags in _RELATIONS.items())
     bits -= math.log2(len(_RELATIONS))
     if bits < required_bits:
         return None
-    # Runs and tables satisfy any relation, so a wrong one must fail.
+    # So do ramps and counters, so a wrong relation must fail.
     *lags, last = _RELATIONS[name]
     if _relation_bits(guess, (*lags, last + (2 if last > 0 else -2))) > 4 + bits / 4:
         return None

@@ -12,6 +12,7 @@ from bitsleuth.identify.xor import detect_repeating_key
 from bitsleuth.models.plaintext import SAMPLE_BYTES, bits_per_byte
 
 _LETTERS = string.ascii_letters.encode()
+_PUNCTUATION = b" \r\n.,;:!?'\"-"
 _PLAINLY_READABLE_BITS = 4.6
 # Languages the models never saw still cost less than this.
 _SCRAMBLED_BITS = 6.0
@@ -29,7 +30,8 @@ def examine_text(data: bytes, text: str, budget: Budget) -> Identification:
     # Zeros under a printable key are nearly text. Over text, a key moves the spaces and makes
     # more than letters.
     may_hide_binary = not is_flawless(text[: 16 * SAMPLE_BYTES])
-    may_hide_text = sample.count(b" ") < _MIN_SPACE_SHARE * len(sample) and n_letters < n_symbols
+    has_words = sample.count(b" ") >= _MIN_SPACE_SHARE * len(sample)
+    may_hide_text = sample.isascii() and not has_words and n_letters < n_symbols
     if len(data) >= MIN_BYTES and (may_hide_binary or (may_hide_text and not is_readable)):
         keyed = detect_repeating_key(as_array(data), budget, text_only=not may_hide_binary)
         if keyed:
@@ -43,8 +45,12 @@ def examine_text(data: bytes, text: str, budget: Budget) -> Identification:
         and not (n_letters and rate < _SCRAMBLED_BITS + 1)
     ):
         return too_short(len(data))
-    is_lettered = n_letters >= max(_MIN_SCRAMBLED_LETTERS, 0.9 * n_symbols) and sample.isascii()
-    if is_lettered and rate > _SCRAMBLED_BITS:
+    is_lettered = n_letters >= max(_MIN_SCRAMBLED_LETTERS, 0.9 * n_symbols)
+    if (
+        is_lettered
+        and not sample.translate(None, _LETTERS + _PUNCTUATION)
+        and rate > _SCRAMBLED_BITS
+    ):
         reason = f"{length}, nearly all letters, that read as no language: perhaps a letter cipher"
         return verdict("unknown", "scrambled-letters", [reason])
     return verdict("plain", "text", [f"{length} of printable text in no encoding that was tried"])

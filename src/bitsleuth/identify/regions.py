@@ -11,7 +11,7 @@ from typing import BinaryIO
 import numpy as np
 
 from bitsleuth.core import units
-from bitsleuth.core.arrays import Bytes, as_array
+from bitsleuth.core.arrays import Array, Bytes, as_array
 from bitsleuth.core.errors import LimitError
 from bitsleuth.core.limits import KIB, MAX_MAP_REGIONS, MIB
 from bitsleuth.features.counts import byte_counts, entropy_bits
@@ -64,7 +64,10 @@ def _kind(name: Name) -> str:
 
 def _runs(tiles: Iterable[tuple[Bytes, Name]]) -> Iterator[_Run]:
     position = 0
-    for _, alike in itertools.groupby(tiles, key=lambda tile: _kind(tile[1])):
+    # Zeros next to erased flash are two regions.
+    for _, alike in itertools.groupby(
+        tiles, key=lambda tile: (_kind(tile[1]), tile[1].label == "fill" and int(tile[0][0]))
+    ):
         run = _Run(position, position)
         for tile, name in alike:
             run.add(tile, name)
@@ -72,15 +75,21 @@ def _runs(tiles: Iterable[tuple[Bytes, Name]]) -> Iterator[_Run]:
         yield run
 
 
-def _best_split(left: _Run, across: Bytes, right: _Run) -> tuple[int, Callable[[int], float]]:
+def _best_split(left: _Run, across: Bytes, right: _Run) -> tuple[int, Array]:
     """Return where `across` turns from like `left` to like `right`, and each split's cost."""
-    costs = []
+    sides = []
     for side in (left.tail[0], right.head[-1]):
         counts = byte_counts(side) + 0.5
-        costs.append(np.log2(counts.sum() / counts))
-    savings = np.cumsum((costs[0] - costs[1]).take(across))
-    savings = np.concatenate([[0], savings]) + byte_counts(across) @ costs[1]
-    return int(savings.argmin()), lambda split: float(savings[split])
+        sides.append(np.log2(counts.sum() / counts))
+    costs = np.cumsum((sides[0] - sides[1]).take(across))
+    costs = np.concatenate([[0], costs]) + byte_counts(across) @ sides[1]
+    split = int(costs.argmin())
+    # Fill ends at the first other byte, however common its own byte is on the other side.
+    if left.name.label == "fill":
+        split = int(np.append(across != left.tail[0][0], True).argmax())
+    elif right.name.label == "fill":
+        split = len(across) - int(np.append(across[::-1] != right.head[0][0], True).argmax())
+    return split, costs
 
 
 def _straddled_border(left: _Run, middle: _Run, right: _Run) -> int | None:
@@ -88,23 +97,20 @@ def _straddled_border(left: _Run, middle: _Run, right: _Run) -> int | None:
     if len(middle.head) > 1 or _kind(left.name) == _kind(right.name):
         return None
     (tile,) = middle.head
-    split, cost = _best_split(left, tile, right)
+    split, costs = _best_split(left, tile, right)
     slack = 0.1 if middle.name.family == "unknown" else -0.05
-    is_mixture = cost(split) / len(tile) < entropy_bits(byte_counts(tile)) + slack
+    is_mixture = costs[split] / len(tile) < entropy_bits(byte_counts(tile)) + slack
     return middle.start + split if is_mixture else None
 
 
 def _sharpened_border(left: _Run, right: _Run) -> int:
     """Move a border to the byte where the frequencies change, if they clearly do."""
+    has_fill = "fill" in (left.name.label, right.name.label)
     # A run's only tile describes it, so cannot also be judged.
-    before = left.tail[-1] if len(left.tail) > 1 else left.tail[-1][:0]
-    after = right.head[0] if len(right.head) > 1 else right.head[0][:0]
-    if right.name.label == "fill" and not len(before):
-        before = left.tail[-1]
-    if left.name.label == "fill" and not len(after):
-        after = right.head[0]
-    split, cost = _best_split(left, np.concatenate([before, after]), right)
-    is_clear = cost(len(before)) - cost(split) > _MIN_BORDER_BITS
+    before = left.tail[-1] if has_fill or len(left.tail) > 1 else left.tail[-1][:0]
+    after = right.head[0] if has_fill or len(right.head) > 1 else right.head[0][:0]
+    split, costs = _best_split(left, np.concatenate([before, after]), right)
+    is_clear = has_fill or costs[len(before)] - costs[split] > _MIN_BORDER_BITS
     return left.end + (split - len(before) if is_clear else 0)
 
 

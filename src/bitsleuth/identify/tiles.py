@@ -12,7 +12,7 @@ import numpy as np
 
 from bitsleuth.core.arrays import Bytes
 from bitsleuth.core.limits import KIB
-from bitsleuth.features.counts import byte_counts, chi_square, count_duplicates
+from bitsleuth.features.counts import MAX_FLAT_CHI_SQUARE, byte_counts, chi_square, count_duplicates
 from bitsleuth.formats.text import as_text
 from bitsleuth.identify.budget import Budget
 from bitsleuth.identify.opaque import examine_opaque
@@ -21,8 +21,6 @@ from bitsleuth.identify.result import Family
 from bitsleuth.models.fragments import FragmentModel
 
 _PROBE_BYTES = 16 * KIB
-# Chi-square has mean 255 on random bytes, and passes this about once in 100,000 tiles.
-_MAX_RANDOM_CHI_SQUARE = 365
 _MIN_BINARY_ZERO_SHARE = 0.08
 
 
@@ -51,7 +49,7 @@ def _glance(tile: Bytes) -> Name | _Fingerprint:
     if commonest == 0 and counts[0] > _MIN_BINARY_ZERO_SHARE * len(tile):
         is_wide_text = counts[0] > len(tile) / 3 and as_text(tile[:KIB].tobytes())
         return Name("plain", "text") if is_wide_text else Name("file", "binary-data")
-    excess = chi_square(counts) / _MAX_RANDOM_CHI_SQUARE
+    excess = chi_square(counts) / MAX_FLAT_CHI_SQUARE
     # An aligned word lies within every cipher block, wherever the blocks start.
     words = tile[: len(tile) // 4 * 4].view(np.uint32)
     has_repeats = count_duplicates(words) > len(words) ** 2 / 2**26

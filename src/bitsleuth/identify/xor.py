@@ -39,9 +39,11 @@ _MAX_BITS_PER_BYTE = {"base64": 6.5, "hex": 4.5, "utf-16": 4.2, **dict.fromkeys(
 _MIN_DISTINCT = {"base64": 40, "hex": 14}
 # Tables inside a binary flatter a multiple of the key's length by up to this much a byte.
 _TABLE_BITS_PER_BYTE = 0.1
-_ERASED_FLASH = b"\xff"
+# Erased flash and blank fields are padding, not zeros under a key.
+_PADDING = (b"\xff", b" ")
 _MIN_PADDING_BYTES = 64
 # A key must explain the bytes this much better than no key does.
+_MIN_GAIN_BITS = 32
 _MIN_GAIN_BITS_PER_BYTE = 0.75
 
 
@@ -131,7 +133,7 @@ def _reads_as_text(attempt: _Attempt) -> bool:
 def _reveals_zeros(attempt: _Attempt) -> bool:
     """Tell a key over a binary from an ordinary table whose columns are constant."""
     key = attempt.key
-    if 8 * np.count_nonzero(key == 0) > len(key) or key.tobytes() == _ERASED_FLASH:
+    if 8 * np.count_nonzero(key == 0) > len(key) or key.tobytes() in _PADDING:
         return False
     columns = Columns.of_period(attempt.plaintext, len(key))
     zeros = row_counts(columns.cells.T)[:, 0]
@@ -150,7 +152,7 @@ def _is_sound(attempt: _Attempt, sample: Bytes, required_bits: float) -> bool:
     if attempt.cost_bits / len(sample) > _MAX_BITS_PER_BYTE.get(attempt.model, READABLE_BITS):
         return False
     keyless_bits = min(model.cost_bits(sample) for model in plaintext_models().values())
-    if keyless_bits - attempt.total_bits < _MIN_GAIN_BITS_PER_BYTE * len(sample):
+    if keyless_bits - attempt.total_bits < _MIN_GAIN_BITS + _MIN_GAIN_BITS_PER_BYTE * len(sample):
         return False
     return _reveals_zeros(attempt) if attempt.model in BINARIES else _reads_as_text(attempt)
 
@@ -205,7 +207,7 @@ def _report(best: _Attempt, data: Bytes, share: float) -> Identification:
     bits = 8 * n_bytes - best.total_bits - _SEARCH_BITS
     scope = "the input" if n_bytes == len(data) else f"the first {units.size(n_bytes)}"
     evidence = [
-        f"a {len(key)}-byte key makes {scope} fit the {best.model} model at "
+        f"a key of {units.count(len(key), 'byte')} makes {scope} fit the {best.model} model at "
         f"{best.cost_bits / n_bytes:.1f} bits a byte; random bytes fit so well {units.odds(bits)}"
     ]
     labels = {f"repeating-{best.operation}": share}

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint install-check models benchmarks
+
+demo: $(VENV)/.with-base
+	$(BIN)/bitsleuth identify examples/files
+	$(BIN)/bitsleuth identify --map examples/firmware.img
+
+test: $(VENV)/.with-test
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.with-test $(VENV)/.with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install-check:
+	PYTHON=$(PYTHON) bash tests/install_check.sh
+
+models: $(VENV)/.with-train
+	$(BIN)/python -m training
+
+benchmarks: $(VENV)/.with-test $(VENV)/.with-peers
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.with-base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.with-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Installs from a wheel and from the last commit's git URL, and runs each outside the checkout.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+"${PYTHON:-python3}" -m venv "$work/venv"
+cd "$work"
+
+venv/bin/pip wheel --quiet --no-deps --wheel-dir wheels "$root"
+for source in wheels/*.whl "git+file://$root"; do
+  venv/bin/pip install --quiet "$source"
+  # A fragment needs one shipped model, and a repeating key the other.
+  venv/bin/bitsleuth identify - < "$root/examples/files/carved.bin" > answers
+  venv/bin/bitsleuth identify - < "$root/examples/files/obfuscated.bin" >> answers
+  grep -q 'compressed, gzip' answers
+  grep -q 'winter-2026' answers
+  venv/bin/pip uninstall --quiet --yes bitsleuth
+  echo "works when installed from $source"
+done

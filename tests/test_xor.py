@@ -1,0 +1,79 @@
+import base64
+import struct
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.samples import with_key, zero_heavy
+from bitsleuth.identify import identify
+
+
+@pytest.mark.parametrize("operation", ["xor", "add"])
+@pytest.mark.parametrize("key_bytes", range(1, 65))
+def test_every_key_length_over_text(rng, prose, operation, key_bytes):
+    key = rng.randbytes(key_bytes)
+    text = prose[1000 * key_bytes :][:2000]
+    result = identify(with_key(text, key, operation))
+    assert (result.family, result.label) == ("xor", f"repeating-{operation}")
+    assert (result.details["key_hex"], result.details["period"]) == (key.hex(), key_bytes)
+    assert result.details["plaintext"] == text.decode()
+
+
+def test_every_single_byte_key(memo):
+    for key in range(1, 256):
+        assert identify(with_key(memo[:120], bytes([key]))).content == memo[:120], key
+
+
+@pytest.mark.parametrize("operation", ["xor", "add"])
+@pytest.mark.parametrize(
+    "key", [b"\x5a", b"pass", b"\x00\x00\x13\x37", bytes(range(90, 114)), bytes(range(64))]
+)
+def test_keys_over_a_real_executable(key, operation):
+    program = Path(sys.executable).read_bytes()[:300_000]
+    result = identify(with_key(program, key, operation))
+    assert result.content == program
+    assert result.details["plaintext_type"] == identify(program).label
+
+
+@pytest.mark.parametrize("key", [b"A", b"secret", bytes(range(200, 237))])
+def test_keys_over_zero_heavy_data(rng, key):
+    for _ in range(10):
+        data = zero_heavy(rng, 4000)
+        result = identify(with_key(data, key))
+        assert result.content == data
+        assert result.confidence <= 0.5, "nothing tells XOR from add here"
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [bytes.upper, base64.b64encode, lambda text: text.decode().encode("utf-16-le")],
+    ids=["capitals", "base64", "utf-16"],
+)
+def test_other_kinds_of_plaintext(rng, prose, spell):
+    text = spell(prose[:1500])
+    assert identify(with_key(text, rng.randbytes(6))).content == text
+
+
+def test_the_shortest_key_is_reported(memo):
+    assert identify(with_key(memo, b"abcabcabcabc")).details["key"] == "abc"
+
+
+def test_ten_bytes_under_six_cannot_be_decided():
+    assert identify(with_key(b"attack now", b"\x91\x07\xe3\x5c\x18\xaa")).family == "too-short"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"".join(struct.pack("<IHH", n, 7, 0x1234) for n in range(500)),
+        np.linspace(1, 2, 700, dtype="<f4").tobytes(),
+        b"\xff" * 3000 + bytes(range(200)),
+        np.random.default_rng(1).integers(0, 26, 2000, np.uint8).tobytes(),
+        b"Khoor Zruog, wklv lv d Fdhvdu flskhu zlwk lwv vsdfhv nhsw",
+    ],
+    ids=["table", "floats", "flash", "narrow", "caesar"],
+)
+def test_structure_without_a_key_gets_none(data):
+    assert identify(data).family in ("unknown", "file", "plain")
