@@ -3,7 +3,7 @@ import pytest
 from benchmarks.samples import ecb, soundly_encrypted, with_key, zero_heavy
 from bitsleuth.identify import identify
 
-RECORDS = b"".join(b"%-7d|active |no remarks here %16d" % (n, n * n) for n in range(50))
+RECORDS = b"".join(b"%-7d|active |no remarks here %-16d" % (n, n * n) for n in range(50))
 
 
 @pytest.mark.parametrize("block_bytes", [8, 16])

@@ -111,8 +111,9 @@ def test_openssl_in_ecb_mode_is_pointed_out(tool):
 
 @pytest.mark.parametrize(
     "magic",
-    [b"MZ", b"BM", b"PK\3\4", b"\x7fELF", b"\x1f\x8b", b"BZh", b"\x78\x9c", b"\x8c\x0d", b"\x85\x01",
-     b"\x16\x03\x01", b"\x17\x03\x03", b"\x80", b"LUKS\xba\xbe", b"\xff\xd8\xff", b"RIFF", b"0\x82"],
+    [b"MZ", b"BM", b"PK\3\4", b"\x7fELF", b"\x1f\x8b", b"BZh", b"\x78\x9c", b"\x8c\x0d",
+     b"\x85\x01", b"\x16\x03\x01", b"\x17\x03\x03", b"\x80", b"LUKS\xba\xbe", b"\xff\xd8\xff",
+     b"RIFF", b"0\x82"],
 )  # fmt: skip
 def test_a_short_magic_number_alone_names_nothing(rng, magic):
     families = [identify(magic + rng.randbytes(200)).family for _ in range(40)]

@@ -23,11 +23,11 @@ from training.streams import compressed_body, log_uniform, structured_noise
 COMPONENTS = {"gzip": 160, "zstd": 20, "bzip2": 12}
 BASIS_WINDOWS = {"gzip": 36_000, "zstd": 6000, "bzip2": 2000}
 BASIS_WINDOW_BYTES = 24_000
-WINDOWS = {"random": 900_000, "other": 140_000, "gzip": 600_000, "zstd": 240_000, "bzip2": 80_000}
+WINDOWS = {"random": 900_000, "other": 180_000, "gzip": 600_000, "zstd": 240_000, "bzip2": 80_000}
 HIDDEN_UNITS = (256, 64)
 EPOCHS = 10
-AVERAGED_EPOCHS = 5
-CALIBRATION_WINDOWS = 100_000
+SNAPSHOTS_PER_EPOCH = 4
+CALIBRATION_WINDOWS = 150_000
 REFERENCE_LENGTHS = (256, 2048, 8192)
 N_JOBS = 2
 
@@ -71,13 +71,17 @@ def _examples(seed: str, sources: Sources, basis: Array, label: str, n_windows: 
 
 
 def _fit_network(features: Array, classes: Array, seed: int) -> Network:
-    learner = MLPClassifier(HIDDEN_UNITS, alpha=0.03, batch_size=512, random_state=seed)
+    learner = MLPClassifier(HIDDEN_UNITS, alpha=0.02, batch_size=512, random_state=seed)
+    shuffler = np.random.default_rng(seed)
     snapshots = []
     for _ in track(range(EPOCHS), "Fitting"):
-        learner.partial_fit(features, classes, classes=range(len(CLASSES)))
-        snapshots.append([array.copy() for array in (*learner.coefs_, *learner.intercepts_)])
-    # Averaging the last epochs removes the optimiser's jitter.
-    mean = [np.mean(arrays, axis=0) for arrays in zip(*snapshots[-AVERAGED_EPOCHS:], strict=True)]
+        for part in np.array_split(shuffler.permutation(len(classes)), SNAPSHOTS_PER_EPOCH):
+            learner.partial_fit(features[part], classes[part], classes=range(len(CLASSES)))
+            snapshots.append([array.copy() for array in (*learner.coefs_, *learner.intercepts_)])
+    # Averaging the second half removes the optimiser's jitter.
+    mean = [
+        np.mean(arrays, axis=0) for arrays in zip(*snapshots[len(snapshots) // 2 :], strict=True)
+    ]
     weights, biases = mean[: len(mean) // 2], mean[len(mean) // 2 :]
     # Without the class sizes, the outputs are likelihoods.
     biases[-1] -= np.log(np.bincount(classes) / len(classes))

@@ -27,6 +27,7 @@ _FLAWS = (
     "table",
     "signal",
     "sound",
+    "walk",
     "program",
     "patchwork",
 )
@@ -101,6 +102,10 @@ def structured_noise(rng: random.Random, sources: Sources, size_bytes: int) -> b
             magnitude = (127 * level / level.max()).astype(np.uint8)
             noise = (magnitude | (wave < 0).astype(np.uint8) << 7) ^ np.uint8(
                 rng.choice((0, 0x55, 255))
+            )
+        case "walk":
+            noise = np.cumsum(
+                noise % rng.randint(8, 230) + np.uint8(rng.randrange(256)), dtype=np.uint8
             )
         case "program":
             program = as_array(sources.take(rng, "executable", size_bytes))

@@ -1,5 +1,6 @@
 """`bitsleuth identify`."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -49,6 +50,8 @@ def _check_usage(context: click.Context) -> None:
         raise click.UsageError("--plot and --tile-bytes need --map")
     if "plot" in given and context.params["plot"].suffix.lower() not in (".png", ".svg"):
         raise click.UsageError("--plot needs a name that ends in .png or .svg")
+    if math.isnan(context.params["false_alarms"]):
+        raise click.UsageError("--false-alarms needs a number")
     if context.params["extract"] in ("", STANDARD_INPUT):
         raise click.UsageError("--extract needs the name of a file or folder")
 

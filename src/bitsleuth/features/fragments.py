@@ -10,6 +10,8 @@ from bitsleuth.features.spectrum import energy_by_span, parity_spectrum
 
 # Statistics grow without limit on structured data; past this many sigmas they are squashed.
 _LINEAR_RANGE = 4.0
+# The first, the share of ones, is nearly all that zstd's sequence sections give away.
+_N_SHORT_PARITIES = 4
 
 
 def fragment_features(window: Bytes, basis: Array) -> Array:
@@ -28,6 +30,7 @@ def fragment_features(window: Bytes, basis: Array) -> Array:
     # Byte-aligned statistics expose data that is structured without being a bit code.
     aligned = [
         (chi_square(counts) - 255) / math.sqrt(2 * 255),
+        (chi_square(byte_counts(window[1:] - window[:-1])) - 255) / math.sqrt(2 * 255),
         (counts.max() - expected) / math.sqrt(expected) - 3,
         (counts.min() - expected) / math.sqrt(expected) + 2,
         (counts[0] - expected) / math.sqrt(expected),
@@ -35,6 +38,7 @@ def fragment_features(window: Bytes, basis: Array) -> Array:
         count_repeated_words(window, 8),
         math.log2(len(window) / 2048),
     ]
-    raw = np.concatenate([basis @ spectrum, energy_by_span(spectrum), aligned], dtype=np.float32)
+    parts = [basis @ spectrum, spectrum[:_N_SHORT_PARITIES], energy_by_span(spectrum), aligned]
+    raw = np.concatenate(parts, dtype=np.float32)
     features: Array = np.arcsinh(raw / _LINEAR_RANGE) * _LINEAR_RANGE
     return features

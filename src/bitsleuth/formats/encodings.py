@@ -5,6 +5,7 @@ import binascii
 import re
 import string
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import unquote_to_bytes
 
@@ -29,7 +30,8 @@ _RFC1924 = _DIGITS + _UPPER + _LOWER + b"!#$%&()*+-;<=>?@^_`{|}~"
 _Z85 = _DIGITS + _LOWER + _UPPER + b".-:+=^!/*?&<>()[]{}@%$#"
 
 _DATA_URI = re.compile(rb"data:[\w/+.;=-]{0,200};base64,")
-_DUMP_LINE = re.compile(rb"([0-9a-f]{8})(?:: (.{1,39})|  (.{1,48})|) *(?:[ |].*)?", re.IGNORECASE)
+# xxd ends its digits with two spaces, and hexdump with a bar.
+_DUMP_LINE = re.compile(rb"([0-9a-fA-F]{8})(?:: (.{1,200}?)(?:  .*)?|  ([^|]*)(?:\|.*)?|)")
 _PERCENT_ESCAPE = re.compile(rb"%[0-9a-fA-F]{2}")
 _TRUNCATED = "the last character is part of no whole byte, so the text was cut short"
 
@@ -88,6 +90,12 @@ def _hex(text: bytes) -> Iterator[Decoding]:
         if not is_prefixed and any(len(token) % 2 for token in tokens[:-1] if len(token) > 1):
             return
         digits = b"".join([b"0" + token if len(token) % 2 else token for token in tokens])
+    elif max(map(len, groups := text[:KIB].split())) <= 3 and len(set(map(len, groups[:-1]))) > 1:
+        # Short groups are one number each, and three digits are too many for a byte.
+        if any(len(group) > 2 for group in text.split()):
+            return
+        yield Decoding("hex", bytes(int(group, 16) for group in text.split()), 8)
+        return
     is_cut = len(digits) % 2
     data = binascii.unhexlify(digits[: len(digits) - is_cut])
     yield Decoding("hex", data, 0 if is_prefixed else 3 + 12 * is_cut, _TRUNCATED * is_cut)
@@ -113,6 +121,8 @@ def _binary(text: bytes) -> Iterator[Decoding]:
     text = _unquoted(text)
     if not _spelled_with(text, b"01b" + _SEPARATORS):
         return
+    if b"b" in text:
+        text = _unwrapped(text)
     tokens = text.replace(b"0b", b" ").translate(_SEPARATORS_TO_SPACES).split()
     bits = b"".join(tokens)
     # Groups of at most eight are one number each, unless they are all nibbles.
@@ -140,7 +150,7 @@ def _decimal(text: bytes) -> Iterator[Decoding]:
 
 
 def _percent(text: bytes) -> Iterator[Decoding]:
-    if b"%" not in text or b" " in text:
+    if b"%" not in text or re.search(rb"\S +\S", text):
         return
     text = _unwrapped(text)
     if _PERCENT_ESCAPE.subn(b"", text)[1] != text.count(b"%"):
@@ -219,23 +229,24 @@ def _base85(text: bytes) -> Iterator[Decoding]:
     # Almost any text is spelled with these alphabets, so only long lines may be wrapped.
     is_in_words = any(len(piece) < 16 for piece in text[:KIB].split()[:-1])
     text = _unwrapped(text)
-    is_framed = text.endswith(b"~>") and b"~" not in text[2:-2]
-    if is_framed:
-        text = text.removeprefix(b"<~").removesuffix(b"~>")
-    elif is_in_words:
-        return
+    framed = text.removeprefix(b"<~").removesuffix(b"~>")
+    if text.endswith(b"~>") and _spelled_with(framed, _ASCII85 + b"z"):
+        yield from _base85_dialect(framed, "Ascii85", _ASCII85, 0)
     # Base85 is slow to decode, and long text in a smaller alphabet is not base85.
-    if len(text) > KIB and not is_framed and _spelled_with(text, _BASE64 + b"-_=:,"):
+    if is_in_words or (len(text) > KIB and _spelled_with(text, _BASE64 + b"-_=:,")):
         return
     for dialect, alphabet in (("Ascii85", _ASCII85), ("RFC 1924", _RFC1924), ("Z85", _Z85)):
         # In Ascii85 alone, "z" stands for four zero bytes.
-        if _spelled_with(text, alphabet + b"z" * (alphabet is _ASCII85)):
-            try:
-                data = base64.a85decode(text.translate(bytes.maketrans(alphabet, _ASCII85)))
-            except ValueError:
-                continue
-            is_certain = is_framed and alphabet is _ASCII85
-            yield Decoding("base85", data, 0 if is_certain else 12, f"{dialect} alphabet")
+        if _spelled_with(text, alphabet + b"z"):
+            yield from _base85_dialect(text, dialect, alphabet, 12)
+
+
+def _base85_dialect(
+    text: bytes, dialect: str, alphabet: bytes, surprise_bits: float
+) -> Iterator[Decoding]:
+    with suppress(ValueError):
+        data = base64.a85decode(text.translate(bytes.maketrans(alphabet, _ASCII85)))
+        yield Decoding("base85", data, surprise_bits, f"{dialect} alphabet")
 
 
 DECODERS: tuple[Decoder, ...] = (

@@ -19,7 +19,7 @@ _SAMPLE_BYTES = 1 * MIB
 _MAX_FRAME_BYTES = 512
 # Real ECB is lost to this test less than once in 2**this.
 _REJECTION_BITS = 12
-_FEW_REPEATS = 2
+_FEW_KINDS = 4
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -42,24 +42,25 @@ def _try_block_size(data: Bytes, block_bytes: int, required_bits: float) -> Iden
         key=lambda pair: pair[0],
     )
     bits = 8 * block_bytes - math.log2(len(data) ** 2 / block_bytes)
-    # Two 8-byte blocks repeat together often enough, and then the length is the better guide.
+    if not n_repeats or bits < required_bits:
+        return None
+    _, firsts, kinds, counts = np.unique(
+        hashes[offset::block_bytes], return_index=True, return_inverse=True, return_counts=True
+    )
+    n_blocks, n_repeated_kinds = len(kinds), int(np.count_nonzero(counts > 1))
+    # A few 8-byte blocks can repeat in pairs, and then the length is the better guide.
     is_half_block_over = (len(data) - offset) % block_bytes == 8
-    if not n_repeats or bits < required_bits or (is_half_block_over and n_repeats <= _FEW_REPEATS):
+    if is_half_block_over and (offset == 8 or n_repeated_kinds <= _FEW_KINDS):
         return None
 
-    _, firsts, counts = np.unique(
-        hashes[offset::block_bytes], return_index=True, return_counts=True
-    )
-    n_blocks = int(counts.sum())
     blocks = data[offset : offset + n_blocks * block_bytes].reshape(n_blocks, block_bytes)
-    order = np.argsort(firsts)
-    distinct, is_repeated = blocks[firsts[order]], counts[order] > 1
+    repeats = np.flatnonzero(counts[kinds] > 1)
     frame = min(_MAX_FRAME_BYTES, len(data) // 4) // block_bytes
-    start = min(int(is_repeated.argmax()), frame)
-    end = len(distinct) - min(int(is_repeated[::-1].argmax()), frame)
+    start, end = min(repeats[0], frame), max(repeats[-1] + 1, n_blocks - frame)
+    distinct = blocks[np.sort(firsts[(start <= firsts) & (firsts < end)])]
     if not _looks_enciphered(blocks[firsts[counts.argmax()]]):
         return None
-    if find_flaws(distinct[start:end].ravel(), _REJECTION_BITS):
+    if find_flaws(distinct.ravel(), _REJECTION_BITS):
         return None
 
     evidence = [
@@ -68,12 +69,14 @@ def _try_block_size(data: Bytes, block_bytes: int, required_bits: float) -> Iden
         "the distinct blocks look random, unlike those of a repeating XOR key",
         f"that is the block size of {_CIPHERS[block_bytes]}; the bytes cannot say which",
     ]
-    if block_bytes == 16 and n_repeats <= _FEW_REPEATS:
-        evidence.append("with so few repeats, pairs of 8-byte blocks are possible too")
+    if block_bytes == 16 and n_repeated_kinds <= _FEW_KINDS:
+        evidence.append(
+            "so few different blocks repeat that pairs of 8-byte blocks are possible too"
+        )
     details = {"block_bytes": block_bytes, "block_offset": offset, "repeated_blocks": n_repeats}
-    period = int(is_repeated.sum())
-    body = blocks[start : n_blocks - (len(distinct) - end)]
-    if len(body) > 2 * period and np.array_equal(body[period:], body[:-period]):
+    cycled = kinds[repeats[0] : repeats[-1] + 1]
+    is_cycle = np.array_equal(cycled[n_repeated_kinds:], cycled[:-n_repeated_kinds])
+    if is_cycle and len(cycled) > max(2 * n_repeated_kinds, 0.9 * n_blocks):
         evidence[1] = "it is one pattern over and over, which a repeating key over zeros also gives"
         return verdict("ecb", {"ecb": 0.5, "repeating-xor": 0.5}, evidence, details)
     return verdict("ecb", "ecb", evidence, details)

@@ -1,5 +1,6 @@
 """Pieces of a compressed stream that has lost its start."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -26,10 +27,17 @@ _OTHER = CLASSES.index("other")
 
 
 class FragmentScore(NamedTuple):
-    """The model's view: its evidence against random bytes, and shares for CLASSES[1:]."""
+    """The model's view: compressed against random bytes, and shares for CLASSES[1:]."""
 
+    log_odds: float
     bits: float
     shares: Array
+
+    @property
+    def compressor(self) -> str | None:
+        """The likeliest compressor, unless some other flaw is likelier still."""
+        best = int(self.shares.argmax())
+        return COMPRESSORS[best - 1] if best else None
 
     def probabilities(self, required_bits: float) -> dict[str, float]:
         """Return odds that are even where the evidence just meets the budget."""
@@ -52,18 +60,21 @@ def score_fragment(data: Bytes, model: FragmentModel) -> FragmentScore | None:
     if any(entropy_bits(byte_counts(window)) < _MIN_ENTROPY_BITS for window in windows):
         return None
     logits = model.network.logits(np.array([fragment_features(w, model.basis) for w in windows]))
-    median_score = float(np.sort(compression_score(logits))[n_windows // 2])
-    return FragmentScore(
-        model.evidence_bits(median_score, size), softmax(logits[:, _OTHER:]).mean(axis=0)
+    log_odds = float(np.sort(compression_score(logits))[n_windows // 2])
+    # The median is this high only if some majority of the windows all are.
+    majority = n_windows // 2 + 1
+    bits = majority * model.evidence_bits(log_odds, size) - math.log2(
+        math.comb(n_windows, majority)
     )
+    return FragmentScore(log_odds, bits, softmax(logits[:, _OTHER:]).mean(axis=0))
 
 
 def detect_fragment(score: FragmentScore, required_bits: float) -> Identification | None:
     """Name the compressor if the window is neither random nor flawed in some other way."""
-    if score.bits < required_bits or score.shares[0] >= score.shares[1:].max():
+    best = score.compressor
+    if score.bits < required_bits or best is None:
         return None
     labels = score.probabilities(required_bits)
-    best = COMPRESSORS[int(score.shares[1:].argmax())]
     # The verdict is "compressed" first, so doubt about which compressor must not overturn it.
     labels["random"] = min(labels["random"], labels[best] - 1e-6)
     # The tail is measured down to about one window in a million.

@@ -34,6 +34,11 @@ def _from_recognition(found: Recognition, data: bytes, budget: Budget) -> Identi
     return verdict(found.family, found.label, evidence, details)
 
 
+def _key_over_text(data: bytes, budget: Budget) -> Identification | None:
+    is_long_enough = len(data) >= MIN_BYTES
+    return detect_repeating_key(as_array(data), budget, text_only=True) if is_long_enough else None
+
+
 @dataclass
 class _Peeler:
     """One input on its way from the outermost layer to a verdict."""
@@ -55,7 +60,7 @@ class _Peeler:
             self.errors.append(error.cause)
             found = verdict("unknown", "unknown", ["what lies further in was not examined"])
         details = found.details
-        if self.layers and found.family == "plain":
+        if self.layers and found.family in ("plain", "too-short", "unknown"):
             details = details | plaintext_details(self.data)
         return replace(
             found,
@@ -79,14 +84,16 @@ class _Peeler:
             return examine_opaque(as_array(self.data), self.model, self.budget)
         reading = best_reading(text)
         if reading and reading.is_convincing:
+            # Text under a small key is often valid base85 too, and the key explains more.
+            is_loose = reading.decoding.name == "base85" and reading.decoding.surprise_bits > 0
+            if is_loose and (keyed := _key_over_text(self.data, self.budget)):
+                return keyed
             self._peel_encoding(reading.decoding)
             return None
         # A list of small numbers proves itself an encoding if a key turns it into text.
-        if reading and len(reading.decoding.data) >= MIN_BYTES:
-            decoded = as_array(reading.decoding.data)
-            if keyed := detect_repeating_key(decoded, self.budget, text_only=True):
-                self._peel_encoding(reading.decoding)
-                return keyed
+        if reading and (keyed := _key_over_text(reading.decoding.data, self.budget)):
+            self._peel_encoding(reading.decoding)
+            return keyed
         return examine_text(self.data, text, self.budget)
 
     def _peel(self, name: str, inner: bytes, note: str) -> None:

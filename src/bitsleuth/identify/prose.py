@@ -39,11 +39,8 @@ def examine_text(data: bytes, text: str, budget: Budget) -> Identification:
     length = units.count(len(text), "character")
     if is_readable:
         return verdict("plain", "text", [f"{length}, reading as prose, code or records"])
-    if (
-        len(data) < MIN_BYTES
-        and sample.isascii()
-        and not (n_letters and rate < _SCRAMBLED_BITS + 1)
-    ):
+    is_word = n_letters > 0 and rate < _SCRAMBLED_BITS + 1
+    if len(data) < MIN_BYTES and sample.isascii() and not (is_word or sample.isdigit()):
         return too_short(len(data))
     is_lettered = n_letters >= max(_MIN_SCRAMBLED_LETTERS, 0.9 * n_symbols)
     if (

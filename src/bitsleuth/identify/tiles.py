@@ -6,6 +6,7 @@ are taken to be alike if the first and last agree, and are bisected if they do n
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from bitsleuth.core.limits import KIB
 from bitsleuth.features.counts import MAX_FLAT_CHI_SQUARE, byte_counts, chi_square, count_duplicates
 from bitsleuth.formats.text import as_text
 from bitsleuth.identify.budget import Budget
+from bitsleuth.identify.fragments import score_fragment
 from bitsleuth.identify.opaque import examine_opaque
 from bitsleuth.identify.prose import examine_text
 from bitsleuth.identify.result import Family
@@ -69,7 +71,6 @@ class TileNamer:
     def __init__(self, model: FragmentModel, false_alarms: float, n_tiles: int) -> None:
         self._model = model
         self._budget = Budget(false_alarms / n_tiles)
-        self._budget_after_compressed = Budget(false_alarms)
         self._latest: dict[_Fingerprint, Name] = {}
         self._was_compressed = False
 
@@ -91,7 +92,22 @@ class TileNamer:
             )
             names.update(zip(indices, found, strict=True))
             self._latest[fingerprint] = found[-1]
-        return [names[index] for index in range(len(tiles))]
+        in_order = [names[index] for index in range(len(tiles))]
+        self._spread_compressed(tiles, in_order, range(len(tiles)), self._was_compressed)
+        self._spread_compressed(tiles, in_order, reversed(range(len(tiles))), False)
+        self._was_compressed = in_order[-1].family == "compressed"
+        return in_order
+
+    def _spread_compressed(
+        self, tiles: list[Bytes], names: list[Name], order: Iterable[int], is_inside: bool
+    ) -> None:
+        """Beside a compressed tile the odds are even, so the model's leaning is proof enough."""
+        for index in order:
+            if is_inside and names[index].family in ("random", "unknown"):
+                score = score_fragment(tiles[index], self._model)
+                if score and score.log_odds > 0 and score.compressor:
+                    names[index] = Name("compressed", score.compressor)
+            is_inside = names[index].family == "compressed"
 
     def _name_alike(
         self, tiles: list[Bytes], fingerprint: _Fingerprint, before: Name | None, last: Name
@@ -109,10 +125,7 @@ class TileNamer:
         if (text := as_text(data)) is not None:
             found = examine_text(data[: 4 * KIB], text, self._budget)
             return Name("xor", found.label) if found.family == "xor" else Name("plain", "text")
-        # Compressed data seldom comes one tile at a time, so it needs less proof to go on.
-        budget = self._budget_after_compressed if self._was_compressed else self._budget
-        found = examine_opaque(tile[:_PROBE_BYTES], self._model, budget)
+        found = examine_opaque(tile[:_PROBE_BYTES], self._model, self._budget)
         if found.family == "random" and fingerprint != _UNIFORM and len(tile) > _PROBE_BYTES:
-            found = examine_opaque(tile, self._model, budget)
-        self._was_compressed = found.family == "compressed"
+            found = examine_opaque(tile, self._model, self._budget)
         return Name(found.family, found.label)

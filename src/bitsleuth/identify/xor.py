@@ -1,6 +1,7 @@
 """Repeating XOR and add keys, over text and binaries."""
 
 import math
+import string
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,6 +42,7 @@ _MIN_DISTINCT = {"base64": 40, "hex": 14}
 _TABLE_BITS_PER_BYTE = 0.1
 # Erased flash and blank fields are padding, not zeros under a key.
 _PADDING = (b"\xff", b" ")
+_PRINTABLE = string.printable.encode()
 _MIN_PADDING_BYTES = 64
 # A key must explain the bytes this much better than no key does.
 _MIN_GAIN_BITS = 32
@@ -144,6 +146,13 @@ def _reveals_zeros(attempt: _Attempt) -> bool:
     return bool(is_settled.mean() >= 0.85 and len(columns.cells) >= 2 * MIN_BYTES_PER_KEY_BYTE)
 
 
+def _keyless_bits(sample: Bytes) -> float:
+    """Return the cost of the bytes as they stand: as a plaintext, or as printable noise."""
+    is_printable = not sample.tobytes().translate(None, _PRINTABLE)
+    noise_bits = len(sample) * (math.log2(len(_PRINTABLE)) if is_printable else 8)
+    return min(noise_bits, *(model.cost_bits(sample) for model in plaintext_models().values()))
+
+
 def _is_sound(attempt: _Attempt, sample: Bytes, required_bits: float) -> bool:
     if not attempt.key.any() or 8 * len(sample) - attempt.total_bits - _SEARCH_BITS < required_bits:
         return False
@@ -151,8 +160,8 @@ def _is_sound(attempt: _Attempt, sample: Bytes, required_bits: float) -> bool:
         return True
     if attempt.cost_bits / len(sample) > _MAX_BITS_PER_BYTE.get(attempt.model, READABLE_BITS):
         return False
-    keyless_bits = min(model.cost_bits(sample) for model in plaintext_models().values())
-    if keyless_bits - attempt.total_bits < _MIN_GAIN_BITS + _MIN_GAIN_BITS_PER_BYTE * len(sample):
+    gain_bits = _keyless_bits(sample) - attempt.total_bits
+    if gain_bits < _MIN_GAIN_BITS + _MIN_GAIN_BITS_PER_BYTE * len(sample):
         return False
     return _reveals_zeros(attempt) if attempt.model in BINARIES else _reads_as_text(attempt)
 
@@ -235,7 +244,6 @@ def detect_repeating_key(
     if not periods:
         return None
     best = _choose(_attempts(sample, periods, TEXTS if text_only else TEXTS + BINARIES), sample)
-    if not _is_sound(best, sample, budget.required_bits("xor")):
-        return None
     best, share = _operation_odds(best, sample) if best.model in BINARIES else (best, 1.0)
-    return _report(best, data, share)
+    is_sound = _is_sound(best, sample, budget.required_bits("xor"))
+    return _report(best, data, share) if is_sound else None

@@ -24,7 +24,7 @@ MAX_WINDOW_BYTES = 16384
 TAIL_SHARE = 0.005
 
 _N_PARITIES = 8192
-_N_UNTRAINED_FEATURES = 21
+_N_UNTRAINED_FEATURES = 26
 
 
 def compression_score(logits: Array) -> Array:
