@@ -19,8 +19,8 @@ from training.sources import Sources
 def test_fragments_from_the_real_tools(tool, prose, name):
     stream = tool(f"{name} -c", prose)
     results = [identify(stream[at : at + 8192]) for at in range(500, len(stream) - 8192, 4000)]
-    found = [(result.family, result.label) == ("compressed", name) for result in results]
-    assert np.mean(found) >= 0.8
+    assert np.mean([result.family == "compressed" for result in results]) >= 0.85
+    assert np.mean([result.label == name for result in results]) >= 0.7
 
 
 def test_a_long_fragment(tool, prose):

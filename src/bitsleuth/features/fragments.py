@@ -38,7 +38,7 @@ def fragment_features(window: Bytes, basis: Array) -> Array:
         count_repeated_words(window, 8),
         math.log2(len(window) / 2048),
     ]
-    parts = [basis @ spectrum, spectrum[:_N_SHORT_PARITIES], energy_by_span(spectrum), aligned]
+    parts = (basis @ spectrum, spectrum[:_N_SHORT_PARITIES], energy_by_span(spectrum), aligned)
     raw = np.concatenate(parts, dtype=np.float32)
     features: Array = np.arcsinh(raw / _LINEAR_RANGE) * _LINEAR_RANGE
     return features

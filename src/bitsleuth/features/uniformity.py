@@ -1,7 +1,7 @@
 """Tests that uniform random bytes pass."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -107,8 +107,8 @@ def _patches(chunk: Bytes) -> Flaw:
 
 _HISTOGRAM_TESTS: tuple[Callable[[Array], Flaw], ...] = (_frequencies, _one_value, _bit_bias)
 _SEQUENCE_TESTS: tuple[Callable[[Bytes], Flaw], ...] = (
-    _periods,
     _repeats,
+    _periods,
     _neighbours,
     _printable_run,
     _patches,
@@ -116,18 +116,22 @@ _SEQUENCE_TESTS: tuple[Callable[[Bytes], Flaw], ...] = (
 N_TESTS = len(_HISTOGRAM_TESTS) + len(_SEQUENCE_TESTS)
 
 
-def find_flaws(data: Bytes, required_bits: float) -> list[Flaw]:
-    """Return the failed tests. Random bytes fail any with chance under 2**-required_bits.
+def find_flaws(data: Bytes, required_bits: float) -> Iterator[Flaw]:
+    """Yield the failed tests. Random bytes fail any with chance under 2**-required_bits.
 
-    `data` needs at least 8 bytes. The search ends with the first chunk that shows a flaw.
+    `data` needs at least 8 bytes. No further chunk is read once a flaw is known.
     """
     required_bits += math.log2(N_TESTS)
     counts = byte_counts(data)
-    flaws = [flaw for test in _HISTOGRAM_TESTS if (flaw := test(counts)).bits >= required_bits]
+    is_flawed = False
     chunks = np.array_split(data, -(-len(data) // CHUNK_BYTES))
-    required_bits += math.log2(len(chunks))
-    for chunk in chunks:
-        flaws += [flaw for test in _SEQUENCE_TESTS if (flaw := test(chunk)).bits >= required_bits]
-        if flaws:
-            break
-    return flaws
+    for number, chunk in enumerate(chunks):
+        whole = (test(counts) for test in _HISTOGRAM_TESTS if number == 0)
+        parts = (test(chunk) for test in _SEQUENCE_TESTS)
+        for flaws, places in ((whole, 1), (parts, len(chunks))):
+            for flaw in flaws:
+                if flaw.bits >= required_bits + math.log2(places):
+                    is_flawed = True
+                    yield flaw
+        if is_flawed:
+            return

@@ -60,7 +60,7 @@ def _try_block_size(data: Bytes, block_bytes: int, required_bits: float) -> Iden
     distinct = blocks[np.sort(firsts[(start <= firsts) & (firsts < end)])]
     if not _looks_enciphered(blocks[firsts[counts.argmax()]]):
         return None
-    if find_flaws(distinct.ravel(), _REJECTION_BITS):
+    if any(find_flaws(distinct.ravel(), _REJECTION_BITS)):
         return None
 
     evidence = [

@@ -11,7 +11,7 @@ from bitsleuth.features.counts import row_counts
 from bitsleuth.models.plaintext import NAMES, plaintext_models
 
 # What undoes each way of applying a key.
-UNDO: dict[str, Callable[[Array, Array], Array]] = {"xor": np.bitwise_xor, "add": np.subtract}
+UNDO: dict[str, Callable[..., Array]] = {"xor": np.bitwise_xor, "add": np.subtract}
 HYPOTHESES = [(model, operation) for model in NAMES for operation in UNDO]
 
 # A column with this many bytes is settled by the bytes' frequencies and a few rivals.

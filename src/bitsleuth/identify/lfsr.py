@@ -107,15 +107,16 @@ def _examine(
         return report_keystream(
             design.label, design.description, bits, details | design.details, plaintext
         )
-    # Without a plaintext, only a flat histogram rules out an ordinary table.
-    if entropy_bits(byte_counts(leading)) < min(math.log2(len(leading)), 8) - 1.5:
-        return None
     source = f"a linear recurrence of order {order}, as those of an LFSR or xorshift do"
     return report_keystream("lfsr", source, bits, details, None)
 
 
 def detect_lfsr(data: Bytes, budget: Budget) -> Identification | None:
     """Find text under a generator with up to MAX_ORDER bits of linear state."""
+    # A generator's output spreads over the byte values; an ordinary table does not.
+    sample = data[:SAMPLE_BYTES]
+    if entropy_bits(byte_counts(sample)) < min(math.log2(len(sample)), 8) - 1.5:
+        return None
     unsolved = None
     for word_bytes, n_starts in _STARTS.items():
         for start in range(0, len(data) // word_bytes, _START_SPACING)[:n_starts]:

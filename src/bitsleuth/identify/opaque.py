@@ -1,7 +1,7 @@
 """Bytes with no header that are not text: try each detector, then the tests of uniformity."""
 
 from bitsleuth.core import units
-from bitsleuth.core.arrays import Bytes
+from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import KIB
 from bitsleuth.features.counts import byte_counts, entropy_bits
 from bitsleuth.features.uniformity import N_TESTS, Flaw, find_flaws
@@ -20,7 +20,8 @@ MIN_BYTES = 16
 # ECB over zeros also looks like a repeating key, and an LCG's low byte is also linear.
 DETECTORS = (detect_ecb, detect_repeating_key, detect_lcg, detect_lfsr)
 
-_MAX_EXECUTABLE_BITS = 6.5
+_MAX_EXECUTABLE_BITS = 6.6
+_MIN_ZERO_SHARE = 0.04
 _MIN_BYTES_FOR_MAP = 64 * KIB
 _RELIABLE_FRAGMENT_BYTES = 8 * KIB
 _FAMILIAR_SIZES = {
@@ -71,6 +72,14 @@ def _random(n_bytes: int, score: FragmentScore | None, budget: Budget) -> Identi
     return verdict("random", score.probabilities(required_bits), evidence)
 
 
+def is_binary_data(data: Bytes, counts: Array) -> bool:
+    """Say whether bytes with this histogram resemble machine code or binary records."""
+    if counts[0] < _MIN_ZERO_SHARE * len(data) or entropy_bits(counts) >= _MAX_EXECUTABLE_BITS:
+        return False
+    samples = (data[at:][: 4 * KIB].tobytes() for at in (0, len(data) // 2))
+    return all(bits_per_byte(each, ["executable"]) < _MAX_EXECUTABLE_BITS for each in samples)
+
+
 def _structured(data: Bytes, flaws: list[Flaw]) -> Identification:
     counts = byte_counts(data)
     if counts.max() == len(data):
@@ -80,9 +89,7 @@ def _structured(data: Bytes, flaws: list[Flaw]) -> Identification:
     evidence.append(f"entropy is {entropy:.2f} bits a byte")
     if len(data) >= _MIN_BYTES_FOR_MAP:
         evidence.append("if the input has parts of different kinds, --map separates them")
-    middle = len(data) // 2
-    rates = [bits_per_byte(data[at:][: 4 * KIB].tobytes(), ["executable"]) for at in (0, middle)]
-    if counts.argmax() == 0 and max(entropy, *rates) < _MAX_EXECUTABLE_BITS:
+    if is_binary_data(data, counts):
         summary = f"{counts[0] / len(data):.0%} zeros, like machine code or records; no header"
         return verdict("file", "binary-data", [summary, *evidence[len(flaws) :]])
     return verdict("unknown", "unknown", evidence)
@@ -98,5 +105,5 @@ def examine_opaque(data: Bytes, model: FragmentModel, budget: Budget) -> Identif
     score = score_fragment(data, model)
     if score and (found := detect_fragment(score, budget.required_bits("fragments"))):
         return found
-    flaws = find_flaws(data, budget.required_bits("uniformity"))
+    flaws = list(find_flaws(data, budget.required_bits("uniformity")))
     return _structured(data, flaws) if flaws else _random(len(data), score, budget)

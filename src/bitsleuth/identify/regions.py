@@ -81,8 +81,10 @@ def _best_split(left: _Run, across: Bytes, right: _Run) -> tuple[int, Array]:
     for side in (left.tail[0], right.head[-1]):
         counts = byte_counts(side) + 0.5
         sides.append(np.log2(counts.sum() / counts))
-    costs = np.cumsum((sides[0] - sides[1]).take(across))
-    costs = np.concatenate([[0], costs]) + byte_counts(across) @ sides[1]
+    steps = np.empty(len(across) + 1)
+    steps[0] = byte_counts(across) @ sides[1]
+    (sides[0] - sides[1]).take(across, out=steps[1:], mode="clip")
+    costs = np.cumsum(steps, out=steps)
     split = int(costs.argmin())
     # Fill ends at the first other byte, however common its own byte is on the other side.
     if left.name.label == "fill":

@@ -11,19 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bitsleuth.core.arrays import Bytes
+from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import KIB
 from bitsleuth.features.counts import MAX_FLAT_CHI_SQUARE, byte_counts, chi_square, count_duplicates
+from bitsleuth.features.uniformity import find_flaws
 from bitsleuth.formats.text import as_text
 from bitsleuth.identify.budget import Budget
+from bitsleuth.identify.ecb import detect_ecb
 from bitsleuth.identify.fragments import score_fragment
-from bitsleuth.identify.opaque import examine_opaque
+from bitsleuth.identify.opaque import DETECTORS, is_binary_data
 from bitsleuth.identify.prose import examine_text
 from bitsleuth.identify.result import Family
+from bitsleuth.identify.xor import detect_repeating_key
 from bitsleuth.models.fragments import FragmentModel
+from bitsleuth.models.plaintext import plaintext_models
 
 _PROBE_BYTES = 16 * KIB
-_MIN_BINARY_ZERO_SHARE = 0.08
 
 
 class Name(NamedTuple):
@@ -42,15 +45,26 @@ class _Fingerprint(NamedTuple):
 _UNIFORM = _Fingerprint(0, False, False)
 
 
+def _unkeyed_name(tile: Bytes, counts: Array) -> Name | None:
+    """Name a tile whose bytes, as they stand, have the frequencies of text or of a binary."""
+    shares = counts / len(tile)
+    if shares.max() == 1:
+        return Name("file", "fill")
+    bits = {name: shares @ model.first for name, model in plaintext_models().items()}
+    is_like_text = min(bits["prose"], bits["code"]) < 5.8 or bits["base64"] < 6.2
+    if (is_like_text or bits["utf-16"] < 4) and as_text(tile.tobytes()):
+        return Name("plain", "text")
+    # Letters under a key of letters give some zeros too, but no high bytes.
+    is_like_code = min(shares[0], shares[128:].sum()) > 0.03 and bits["executable"] < 7.4
+    is_sparse = shares[0] > 0.15 and shares.argmax() == 0
+    return Name("file", "binary-data") if is_sparse or is_like_code else None
+
+
 def _glance(tile: Bytes) -> Name | _Fingerprint:
     """Return the name if the histogram settles it, and a fingerprint if not."""
     counts = byte_counts(tile)
-    commonest = int(counts.argmax())
-    if counts[commonest] == len(tile):
-        return Name("file", "fill")
-    if commonest == 0 and counts[0] > _MIN_BINARY_ZERO_SHARE * len(tile):
-        is_wide_text = counts[0] > len(tile) / 3 and as_text(tile[:KIB].tobytes())
-        return Name("plain", "text") if is_wide_text else Name("file", "binary-data")
+    if name := _unkeyed_name(tile, counts):
+        return name
     excess = chi_square(counts) / MAX_FLAT_CHI_SQUARE
     # An aligned word lies within every cipher block, wherever the blocks start.
     words = tile[: len(tile) // 4 * 4].view(np.uint32)
@@ -83,10 +97,9 @@ class TileNamer:
                 names[index] = seen
             else:
                 groups[seen].append(index)
-        earlier, self._latest = self._latest, {}
         for fingerprint, indices in groups.items():
             alike = [tiles[index] for index in indices]
-            before = earlier.get(fingerprint)
+            before = self._latest.get(fingerprint)
             found = self._name_alike(
                 alike, fingerprint, before, self._probe(alike[-1], fingerprint)
             )
@@ -125,7 +138,20 @@ class TileNamer:
         if (text := as_text(data)) is not None:
             found = examine_text(data[: 4 * KIB], text, self._budget)
             return Name("xor", found.label) if found.family == "xor" else Name("plain", "text")
-        found = examine_opaque(tile[:_PROBE_BYTES], self._model, self._budget)
-        if found.family == "random" and fingerprint != _UNIFORM and len(tile) > _PROBE_BYTES:
-            found = examine_opaque(tile, self._model, self._budget)
-        return Name(found.family, found.label)
+        # Only faint signals need a long look, and only flat bytes can be under a keystream.
+        is_flat = fingerprint.skew < 2
+        sample = tile[: _PROBE_BYTES if is_flat else _PROBE_BYTES // 2]
+        for detect in DETECTORS if is_flat else (detect_ecb, detect_repeating_key):
+            if named := detect(sample, self._budget):
+                return Name(named.family, named.label)
+        tested = sample if fingerprint == _UNIFORM else tile
+        score = score_fragment(tested if is_flat else sample, self._model)
+        if score and score.compressor and score.bits >= self._budget.required_bits("fragments"):
+            return Name("compressed", score.compressor)
+        if is_flat and not any(find_flaws(tested, self._budget.required_bits("uniformity"))):
+            return Name("random", "random")
+        if is_binary_data(sample, byte_counts(sample)):
+            return Name("file", "binary-data")
+        # Repeats can be too far apart for the sample to hold a pair.
+        is_ecb = is_flat and fingerprint.has_repeats and detect_ecb(tile, self._budget)
+        return Name("ecb", "ecb") if is_ecb else Name("unknown", "unknown")

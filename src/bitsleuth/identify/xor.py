@@ -36,7 +36,11 @@ _IS_MULTIPLE = np.arange(1, _MAX_LAG + 1) % np.arange(1, MAX_KEY_BYTES + 1)[:, N
 _SEARCH_BITS = math.log2(len(HYPOTHESES) * MAX_KEY_BYTES)
 # Below this length coincidences are too few to rule a key out.
 _SHORT_BYTES = 256
-_MAX_BITS_PER_BYTE = {"base64": 6.5, "hex": 4.5, "utf-16": 4.2, **dict.fromkeys(BINARIES, 7.0)}
+# From this length on, byte frequencies alone rank the hypotheses well.
+_LONG_BYTES = 4 * KIB
+# Bytes of compressed data coincide a little more than random ones, and of plaintext far more.
+_MAX_KEYLESS_RATE = 1.6 / 256
+_MAX_BITS_PER_BYTE = {"base64": 6.5, "hex": 4.5, "utf-16": 4.2, **dict.fromkeys(BINARIES, 6.6)}
 _MIN_DISTINCT = {"base64": 40, "hex": 14}
 # Tables inside a binary flatter a multiple of the key's length by up to this much a byte.
 _TABLE_BITS_PER_BYTE = 0.1
@@ -71,7 +75,8 @@ class _Attempt:
 
 def _decrypt(data: Bytes, key: Bytes, operation: str) -> Bytes:
     keystream = np.tile(key, -(-len(data) // len(key)))[: len(data)]
-    return UNDO[operation](data, keystream)
+    UNDO[operation](data, keystream, out=keystream)
+    return keystream
 
 
 def _attempt(sample: Bytes, model: str, operation: str, key: Bytes) -> _Attempt:
@@ -90,12 +95,14 @@ def _likely_periods(sample: Bytes) -> list[int]:
     by_lag = np.sum([coincidences(probe, _MAX_LAG) for probe in probes], axis=0)
     matches, comparisons = by_lag @ _IS_MULTIPLE[: len(sample) // MIN_BYTES_PER_KEY_BYTE].T
     is_short = len(sample) < _SHORT_BYTES
-    if not is_short and excess_bits(matches, comparisons, 1 / 256).max() < 16:
+    if not is_short and excess_bits(matches, comparisons, _MAX_KEYLESS_RATE).max() < 12:
         return []
     rates = matches / comparisons
     contrast = excess_bits(matches, comparisons, min(max(rates[0], 1 / 256), 0.99))
     ranked = np.argsort(-contrast, kind="stable")[: 5 if is_short else 3]
-    periods = {1 + int(i) for i in ranked if is_short or contrast[i] > 0.5 * contrast[ranked[0]]}
+    if not is_short and contrast[ranked[0]] < 8:
+        return [1]
+    periods = {1 + int(i) for i in ranked if is_short or contrast[i] > 0.6 * contrast[ranked[0]]}
     best = 1 + int(ranked[0])
     divisors = (n for n in range(1, best) if best % n == 0 and rates[n - 1] > 0.6 * rates[best - 1])
     return sorted({1, *periods, *divisors})
@@ -104,18 +111,23 @@ def _likely_periods(sample: Bytes) -> list[int]:
 def _attempts(sample: Bytes, periods: list[int], models: tuple[str, ...]) -> list[_Attempt]:
     """Refine the hypotheses that byte frequencies favour."""
     ranked = []
+    unkeyed_bits = math.inf
     for period in periods:
         columns = Columns.of_period(sample, period)
         costs = column_costs(columns)
+        unkeyed_bits = float(costs[:, :, 0].sum(axis=1).min())
         for hypothesis, total in enumerate(costs.min(axis=2).sum(axis=1).tolist()):
             if HYPOTHESES[hypothesis][0] in models:
                 ranked.append((total + 8 * period, hypothesis, columns, costs[hypothesis]))
     ranked.sort(key=lambda entry: entry[:2])
+    is_long = len(sample) >= _LONG_BYTES
+    if is_long and unkeyed_bits - ranked[0][0] < _MIN_GAIN_BITS_PER_BYTE / 4 * len(sample):
+        return []
     # Frequencies can flatter a hypothesis by luck in short columns, and by a little in long ones.
     cutoff = ranked[0][0] + 40 + 0.25 * len(sample)
     return [
         _attempt(sample, *HYPOTHESES[index], best_key(columns, costs, index, is_cyclic=True))
-        for total, index, columns, costs in ranked[:6]
+        for total, index, columns, costs in ranked[: 4 if is_long else 6]
         if total <= cutoff
     ]
 
@@ -132,10 +144,18 @@ def _reads_as_text(attempt: _Attempt) -> bool:
     return attempt.model != "utf-16" or bits_per_byte(text.encode()) <= READABLE_BITS
 
 
-def _reveals_zeros(attempt: _Attempt) -> bool:
+def _reveals_zeros(attempt: _Attempt, sample: Bytes) -> bool:
     """Tell a key over a binary from an ordinary table whose columns are constant."""
     key = attempt.key
     if 8 * np.count_nonzero(key == 0) > len(key) or key.tobytes() in _PADDING:
+        return False
+    is_zero = attempt.plaintext == 0
+    # Real zeros come in runs, unlike the lead bytes of UTF-8, and a key leaves few behind.
+    in_runs = np.mean(is_zero[:-2] & is_zero[1:-1] & is_zero[2:])
+    if in_runs < 0.7 * is_zero.mean() ** 3 or np.mean(sample == 0) > is_zero.mean() / 4:
+        return False
+    # Text that is mostly "0" or "-" is still text.
+    if not is_zero.all() and as_text(sample[~is_zero].tobytes()):
         return False
     columns = Columns.of_period(attempt.plaintext, len(key))
     zeros = row_counts(columns.cells.T)[:, 0]
@@ -163,7 +183,7 @@ def _is_sound(attempt: _Attempt, sample: Bytes, required_bits: float) -> bool:
     gain_bits = _keyless_bits(sample) - attempt.total_bits
     if gain_bits < _MIN_GAIN_BITS + _MIN_GAIN_BITS_PER_BYTE * len(sample):
         return False
-    return _reveals_zeros(attempt) if attempt.model in BINARIES else _reads_as_text(attempt)
+    return _reveals_zeros(attempt, sample) if attempt.model in BINARIES else _reads_as_text(attempt)
 
 
 def _key_in_padding(sample: Bytes, period: int) -> Bytes | None:
@@ -241,9 +261,12 @@ def detect_repeating_key(
     """Recover the shortest key under which `data` reads as text or as a binary."""
     sample = data[:_SAMPLE_BYTES]
     periods = _likely_periods(sample)
-    if not periods:
+    attempts = (
+        _attempts(sample, periods, TEXTS if text_only else TEXTS + BINARIES) if periods else []
+    )
+    if not attempts:
         return None
-    best = _choose(_attempts(sample, periods, TEXTS if text_only else TEXTS + BINARIES), sample)
+    best = _choose(attempts, sample)
     best, share = _operation_odds(best, sample) if best.model in BINARIES else (best, 1.0)
     is_sound = _is_sound(best, sample, budget.required_bits("xor"))
     return _report(best, data, share) if is_sound else None
