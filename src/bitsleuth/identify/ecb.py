@@ -11,7 +11,9 @@ from bitsleuth.features.counts import count_duplicates, count_repeated_words
 from bitsleuth.features.uniformity import find_flaws
 from bitsleuth.formats.text import as_text
 from bitsleuth.identify.budget import Budget
+from bitsleuth.identify.fragments import score_fragment
 from bitsleuth.identify.result import Identification, verdict
+from bitsleuth.models.fragments import shipped_model
 
 _CIPHERS = {16: "AES, Camellia or SM4", 8: "DES, 3DES, Blowfish or CAST"}
 _SAMPLE_BYTES = 1 * MIB
@@ -61,6 +63,10 @@ def _try_block_size(data: Bytes, block_bytes: int, required_bits: float) -> Iden
     if not _looks_enciphered(blocks[firsts[counts.argmax()]]):
         return None
     if any(find_flaws(distinct.ravel(), _REJECTION_BITS)):
+        return None
+    # Compressed data repeats 8 bytes now and then, and can pass the simpler tests.
+    score = score_fragment(distinct.ravel(), shipped_model()) if block_bytes == 8 else None
+    if score and score.bits >= _REJECTION_BITS:
         return None
 
     evidence = [
