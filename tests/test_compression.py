@@ -91,3 +91,19 @@ def test_a_thousand_layers_stop_at_the_limit(wrap):
 
 def test_random_bytes_are_not_deflate(rng):
     assert not any(unpack(rng.randbytes(rng.randint(16, 64)), 1 << 20) for _ in range(20_000))
+
+
+@pytest.mark.parametrize(("name", "from_end"), [("gzip", 6), ("zlib", 1)])
+@pytest.mark.parametrize("size", [54, 40_000])
+def test_a_wrong_checksum_loses_no_data(prose, name, from_end, size):
+    packed = bytearray(PACKERS[name](prose[:size]))
+    packed[-from_end] ^= 1
+    result = identify(packed)
+    assert result.content == prose[:size]
+    assert "may itself be wrong" in result.error
+
+
+@pytest.mark.parametrize(("name", "gap"), [("xz", bytes(4)), ("zstd", b"P*M\x18\2\0\0\0hi")])
+def test_padding_and_skippable_frames(memo, name, gap):
+    result = identify((PACKERS[name](memo) + gap) * 2)
+    assert (result.content, result.error) == (memo * 2, None)

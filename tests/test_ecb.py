@@ -46,3 +46,8 @@ def test_a_bare_pattern_is_reported_as_ambiguous(rng):
     result = identify(ecb(rng, bytes(640), 16))
     assert [each["label"] for each in result.candidates] == ["ecb", "repeating-xor"]
     assert result.confidence == 0.5
+
+
+def test_one_copied_stretch_is_reported_as_ambiguous(rng):
+    stretch = rng.randbytes(256)
+    assert identify(stretch + rng.randbytes(1600) + stretch).confidence == 0.5

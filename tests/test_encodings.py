@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from benchmarks.samples import with_key
 from bitsleuth.formats.encodings import decodings
+from bitsleuth.formats.spelling import best_reading
 from bitsleuth.identify import identify
 
 SENTENCE = b"Is the spare key under the mat?? No >>> ask at the desk, and sign for it."
@@ -57,6 +58,7 @@ PASTES = {
     "indented": lambda text: textwrap.fill(
         text, 44, subsequent_indent="    ", break_on_hyphens=False
     ).encode(),
+    "folded": lambda text: "\n".join(text[at : at + 64] for at in range(0, len(text), 64)).encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: f"{text}\r\n".encode("utf-16"),
 }
@@ -77,9 +79,23 @@ def test_the_true_reading_is_always_among_the_decodings(layer, encode, data):
     assert (layer, data) in [(each.name, each.data) for each in decodings(encode(data))]
 
 
-@pytest.mark.parametrize("command", ["xxd", "xxd -p", "xxd -g1 -u", "xxd -i", "hexdump -Cv"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "xxd",
+        "xxd -p",
+        "xxd -g1 -u",
+        "xxd -e",
+        "xxd -i",
+        "hexdump",
+        "hexdump -C",
+        "od -tx1",
+        "od -Ax -tx1",
+    ],
+)
 def test_real_hex_dumps(tool, memo, command):
-    assert identify(tool(command, memo)).content == memo
+    data = memo[:300] + b" " * 70 + memo[300:] + b"!"
+    assert identify(tool(command, data)).content == data
 
 
 def test_z85_reference_vector():
@@ -105,6 +121,10 @@ def test_layers_are_listed_outermost_first(memo):
         ("1101000 1100101 1101100 1101100 1101111", "hello"),
         ("dwBoAG8AYQBtAGkAIAAvAGEAbABsAA==", "whoami /all"),
         ("0J/RgNC40LLQtdGCLCDQvNC40YAh", "Привет, мир!"),
+        ("aGVsbG8gdGhlcmU=\nLCBmcmllbmQ=\n", "hello there, friend"),
+        ("SXMgaXQgeW91Pz8\\/", "Is it you???"),
+        ("{0x54, 0x68, 0x65};", "The"),
+        ('"\\x54\\x68"\n"\\x65";', "The"),
         ("JxF12TrwUP45BMd", "Hello World"),
     ],
 )
@@ -129,6 +149,8 @@ def test_short_and_ambiguous_texts(text, plaintext):
         "a = (b + 1) % 7\nif a:\n    c[a] -= 8\n",
         "".join(random.Random(1).choices(string.ascii_uppercase, k=320)),
         "===",
+        "0" * 32,
+        "k8#Qz!v2Lp@9xW$e4Rt%7YbN",
     ],
 )
 def test_text_that_only_resembles_an_encoding_is_left_alone(text):
@@ -157,3 +179,10 @@ def test_base64_that_lost_its_end_says_so(memo):
 def test_overlong_base58_is_refused(rng):
     result = identify(bytes(rng.choices(base58.BITCOIN_ALPHABET, k=2**20 + 1)))
     assert "base58" in result.error
+
+
+@pytest.mark.parametrize(("layer", "encode"), [pair for pair in SPELLINGS if pair[0] != "base58"])
+def test_texts_long_enough_to_be_screened(rng, layer, encode):
+    size = 1_100_000 * 1000 // len(encode(rng.randbytes(1000)))
+    data = rng.randbytes(size)
+    assert best_reading(encode(data).decode()).decoding.data == data

@@ -183,3 +183,8 @@ def test_kinds_of_text(text, label):
 def test_text_in_a_windows_code_page():
     text = "Le café de la gare était fermé, alors nous sommes restés sur le quai sous la pluie."
     assert identify(text.encode("cp1252")).family == "plain"
+
+
+def test_an_encrypted_key_far_into_a_bundle(memo):
+    bundle = sample("certificate.pem") + memo * 60 + sample("pkcs8.pem")
+    assert identify(bundle).label == "encrypted-pem"

@@ -51,7 +51,9 @@ def test_training_makes_models_that_load(public_data, tmp_path, rng):
     sources = Sources.load(public_data, "test")
     plaintext.train(sources, tmp_path / "plaintext.npz", seed=1)
     assert (
-        ModelFile.load(tmp_path / "plaintext.npz", "plaintext", 1).array("pairs", 8, 256, 256).any()
+        ModelFile.load(tmp_path / "plaintext.npz", "plaintext", 1)
+        .array("pairs", None, 256, 256)
+        .any()
     )
     training.train(sources, tmp_path / "fragments.npz", seed=1, scale=0.004)
     model = FragmentModel.load(tmp_path / "fragments.npz")

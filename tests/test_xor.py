@@ -69,11 +69,61 @@ def test_ten_bytes_under_six_cannot_be_decided():
     [
         b"".join(struct.pack("<IHH", n, 7, 0x1234) for n in range(500)),
         np.linspace(1, 2, 700, dtype="<f4").tobytes(),
+        b"\xc8" * 300,
         b"\xff" * 3000 + bytes(range(200)),
         np.random.default_rng(1).integers(0, 26, 2000, np.uint8).tobytes(),
         b"Khoor Zruog, wklv lv d Fdhvdu flskhu zlwk lwv vsdfhv nhsw",
     ],
-    ids=["table", "floats", "flash", "narrow", "caesar"],
+    ids=["table", "floats", "fill", "flash", "narrow", "caesar"],
 )
 def test_structure_without_a_key_gets_none(data):
     assert identify(data).family in ("unknown", "file", "plain")
+
+
+def listings(rng):
+    addresses = (f"10.{rng.randrange(256)}.0.{n}:{rng.randrange(65536)}\n" for n in range(200))
+    accounts = (
+        f"{n}:x:{rng.randrange(99)}:7:{n}:/var/{n}:/bin/sh\n" for n in ("lp", "mail", "irc") * 9
+    )
+    settings = (
+        b"http://update.example/check",
+        b"Agent/5.0 (Desktop)",
+        b"admin",
+        b"C:\\Temp\\log.txt",
+    )
+    return [
+        "".join(addresses).encode(),
+        "".join(accounts).encode(),
+        "".join(f"{n}\n" for n in range(2000)).encode(),
+        "".join(f"{rng.randbytes(32).hex()}  file{n}.txt\n" for n in range(30)).encode(),
+        b"".join(setting.ljust(64, b"\0") for setting in settings * 4),
+    ]
+
+
+@pytest.mark.parametrize("key", [b"Z", b"\xaa", b"secret", b"\x91\xa2\xb3\xc4"])
+def test_listings_and_padded_strings(rng, memo, key):
+    for data in [*listings(rng), memo + bytes(1500)]:
+        assert identify(data).family in ("plain", "file")
+        assert identify(with_key(data, key)).content == data
+
+
+def test_dates_and_other_scripts_hide_no_key(rng, memo):
+    dates = "".join(f"2024-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}\n" for _ in range(200))
+    strings = "\0".join(
+        rng.choices(["файл", "не", "найден", "ошибка", "чтения", "нет", "доступа"], k=300)
+    ).encode()
+    for data in (dates, strings, memo.decode().encode("utf-32")):
+        assert not identify(data).is_recovered
+
+
+@pytest.mark.parametrize(
+    "key", [b"\x9d", b"key", b"\x13\x88\xe1\x5b\x70", b"winter!", b"0123456\xf7"]
+)
+def test_a_plaintext_that_repeats(memo, key):
+    for phrase in (b"The quick brown fox jumps over the lazy dog. ", memo[:58], memo[:100], memo):
+        assert identify(with_key(phrase * 20, key)).content == phrase * 20, phrase
+
+
+def test_a_key_that_nearly_repeats(prose):
+    key = b"password1password2"
+    assert identify(with_key(prose[:1500], key)).details["key"] == key.decode()

@@ -12,6 +12,8 @@ from bitsleuth.models.file import ModelFile
 from training.sources import Sources
 
 _PIECE_BYTES = 20_000
+_SPACES = [b" ", b" ", b"   "]
+_NUMBER_SEPARATORS = b", , , . . . : - / ; | \t \n \n \n \r\n ,-".split(b" ") + _SPACES
 _PRINTABLE = [*b"\t\n\r", *range(32, 127)]
 
 
@@ -19,6 +21,17 @@ def _pair_shares(data: bytes) -> Array:
     counts = np.bincount(sliding_words(as_array(data), 2), minlength=1 << 16)
     shares: Array = counts.reshape(256, 256).T / counts.sum()
     return shares
+
+
+def _numbers(rng: random.Random, words: list[bytes]) -> bytes:
+    """Return rows of numbers, dates, addresses and hashes, with a word now and then."""
+    fields = []
+    for _ in range(300_000):
+        number = b"%0*d" % (rng.choice((1, 1, 2)), rng.randrange(10 ** rng.randint(1, 5)))
+        others = (rng.choice(words), rng.choice(words).upper(), rng.randbytes(8).hex().encode())
+        fields.append(rng.choice(others) if rng.random() < 0.08 else number)
+        fields.append(rng.choice(_NUMBER_SEPARATORS))
+    return b"".join(fields)
 
 
 def _mixtures(sources: Sources, rng: random.Random) -> dict[str, Array]:
@@ -34,7 +47,19 @@ def _mixtures(sources: Sources, rng: random.Random) -> dict[str, Array]:
     lower_hex = noise.hex().encode()
     zero_heavy = np.full(256, 0.4 / 255)
     zero_heavy[0] = 0.6
+    words = prose[:200_000].split()
+    padded = b"".join(
+        code[at : at + rng.randint(4, 90)] + bytes(rng.randint(1, 60))
+        for at in rng.choices(range(len(code)), k=40_000)
+    )
+    numbers = _pair_shares(_numbers(rng, words))
+    # A listing may set any characters side by side, in their usual proportions.
+    usual = (_pair_shares(code) + numbers).sum(axis=0) ** 0.7
+    usual /= usual.sum()
     return {
+        "numbers": numbers,
+        "listing": 0.3 * _pair_shares(code) + 0.1 * numbers + 0.6 * np.outer(usual, usual),
+        "strings": 0.8 * _pair_shares(padded) + 0.2 * _pair_shares(prose),
         "prose": 0.98 * _pair_shares(prose) + 0.02 * _pair_shares(code),
         "capitals": 0.8 * _pair_shares(prose.upper()) + 0.2 * _pair_shares(code.upper()),
         "code": _pair_shares(code),

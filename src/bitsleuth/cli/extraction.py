@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bitsleuth.core.errors import OutputError, describe_os_error
-from bitsleuth.core.output import atomic_output, refuse_inputs
+from bitsleuth.core.output import atomic_output, check_output
 from bitsleuth.identify import Identification
 
 _MAX_STEM_CHARACTERS = 60
@@ -20,8 +20,9 @@ class Extractor:
         self._is_batch = is_batch
         self._is_folder = is_batch or self._out.is_dir() or out.endswith(os.sep)
         self._next_copy: dict[str, int] = {}
-        refuse_inputs(self._out, inputs)
-        if self._is_folder:
+        if not self._is_folder:
+            check_output(self._out, inputs)
+        else:
             try:
                 self._out.mkdir(mode=0o700, parents=True, exist_ok=True)
             except OSError as error:

@@ -14,7 +14,7 @@ from bitsleuth.cli.extraction import Extractor
 from bitsleuth.cli.options import ByteSize
 from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import KIB, MAX_INPUT_BYTES, MAX_PLOTTED_INPUTS
-from bitsleuth.core.output import refuse_inputs
+from bitsleuth.core.output import check_output
 from bitsleuth.core.results import Result
 from bitsleuth.identify import FragmentModel, Identification, identify, map_regions
 from bitsleuth.identify.budget import DEFAULT_FALSE_ALARMS, Budget
@@ -114,7 +114,7 @@ def command(
     inputs += [model] if model else []
     loaded = FragmentModel.load(model) if model is not None else None
     if plot:
-        refuse_inputs(plot, inputs)
+        check_output(plot, inputs)
         if len(sources) > MAX_PLOTTED_INPUTS:
             raise click.UsageError(f"--plot draws at most {MAX_PLOTTED_INPUTS} inputs")
     is_batch = lines or len(paths) > 1 or any(map(os.path.isdir, paths))

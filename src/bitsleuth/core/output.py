@@ -13,8 +13,10 @@ OWNER_ONLY = 0o600
 SHAREABLE = 0o666
 
 
-def refuse_inputs(path: Path, inputs: Iterable[str | int]) -> None:
-    """Raise OutputError if `path` is one of `inputs` (paths or descriptors), by any name."""
+def check_output(path: Path, inputs: Iterable[str | int]) -> None:
+    """Raise OutputError if `path` is in no folder, or is one of `inputs` (paths or descriptors)."""
+    if not os.path.isdir(path.parent):
+        raise OutputError(str(path), "cannot be written: its folder does not exist")
     try:
         target = path.stat()
     except OSError:

@@ -3,6 +3,7 @@
 import bz2
 import io
 import lzma
+import re
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,10 +12,11 @@ from typing import Any
 
 import zstandard
 
-from bitsleuth.core.limits import KIB, MAX_DECOMPRESSOR_MEMORY_BYTES, MIB
+from bitsleuth.core.limits import KIB, MAX_DECOMPRESSOR_MEMORY_BYTES
 from bitsleuth.formats.text import as_text, is_flawless
 
 _FAULTS = (zlib.error, lzma.LZMAError, zstandard.ZstdError, OSError)
+_NONZERO = re.compile(rb"[^\0]")
 _DYNAMIC_BLOCK = 2
 _STORED_BLOCK = 0
 _BZIP2_BLOCK_MAGICS = (bytes.fromhex("314159265359"), bytes.fromhex("177245385090"))
@@ -66,7 +68,8 @@ def _xz_header(data: bytes) -> bool:
 def _zstd_header(data: bytes) -> bool:
     """RFC 8878: a frame header that parses, then a block of a legal type and size."""
     if _is_skippable_frame(data):
-        data = data[8 + int.from_bytes(data[4:8], "little") :][:32]
+        start = _next_stream(data, 0)
+        data = data[start : start + 32]
     if not data.startswith(zstandard.FRAME_HEADER):
         return False
     try:
@@ -126,17 +129,36 @@ COMPRESSORS = (
 )
 
 
-def _run(compressor: Compressor, data: bytes, max_bytes: int) -> Unpacked:
+def _next_stream(data: bytes, position: int) -> int:
+    """Step over zero padding and zstd's skippable frames."""
+    while True:
+        nonzero = _NONZERO.search(data, position)
+        position = nonzero.start() if nonzero else len(data)
+        header = data[position : position + 8]
+        if not _is_skippable_frame(header):
+            return position
+        position += 8 + int.from_bytes(header[4:], "little")
+
+
+def _run(
+    compressor: Compressor, data: bytes, max_bytes: int, fault_from: int | None = None
+) -> Unpacked:
     output = io.BytesIO()
     decompressor = compressor.decompressor()
     position = stream_start = 0
     ending = Ending.TRUNCATED
     while position < len(data):
-        # A fault loses the output of its piece, so pieces stay small beside what went before.
-        piece = data[position : position + min(32 + (position - stream_start) // 8, MIB)]
+        size = min(64 + position - stream_start, 64 * KIB)
+        piece = data[
+            position : position + (size if fault_from is None or position < fault_from else 1)
+        ]
         try:
             output.write(decompressor.decompress(piece, max_bytes + 1 - output.tell()))
         except _FAULTS:
+            # A fault loses the output of its piece, so go over that piece a byte at a time.
+            if fault_from is None:
+                output.close()
+                return _run(compressor, data, max_bytes, position)
             ending = Ending.CORRUPT
             break
         position += len(piece)
@@ -145,9 +167,12 @@ def _run(compressor: Compressor, data: bytes, max_bytes: int) -> Unpacked:
             ending = Ending.OVER_LIMIT
             break
         if decompressor.eof:
-            position = stream_start = position - len(decompressor.unused_data)
-            following = data[position : position + KIB]
-            if compressor.deflate_start == 0 or not compressor.has_header(following):
+            position -= len(decompressor.unused_data)
+            if compressor.deflate_start != 0:
+                position = stream_start = _next_stream(data, position)
+            if compressor.deflate_start == 0 or not compressor.has_header(
+                data[position : position + 32]
+            ):
                 ending = Ending.COMPLETE
                 break
             decompressor = compressor.decompressor()
@@ -163,11 +188,16 @@ def _is_proven(unpacked: Unpacked, data: bytes, deflate_start: int) -> bool:
     # Chance all but never makes complete code tables.
     if block_type == _DYNAMIC_BLOCK and len(unpacked.data) >= _MIN_BARE_STREAM_BYTES:
         return True
-    if unpacked.used_bytes < len(data) and unpacked.ending is not Ending.OVER_LIMIT:
+    has_leftover = unpacked.used_bytes < len(data) and unpacked.ending is not Ending.OVER_LIMIT
+    if has_leftover and not deflate_start:
         return False
     text = as_text(unpacked.data)
     # A chance match repeats one printable byte at length, so count different characters.
-    if text and is_flawless(text) and len(set(text[:KIB])) >= (3 if is_complete else 16):
+    if (
+        text
+        and is_flawless(text)
+        and len(set(text[:KIB])) >= (3 if is_complete else 8 if deflate_start else 16)
+    ):
         return True
     return is_complete and len(data) >= (
         6 if block_type == _STORED_BLOCK else _MIN_BARE_STREAM_BYTES

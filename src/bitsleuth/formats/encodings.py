@@ -1,17 +1,18 @@
-"""Ways of spelling bytes as text. Each decoder checks syntax only; `layers` judges sense."""
+"""Ways of spelling bytes as text. Each decoder checks syntax only; `spelling` judges sense."""
 
 import base64
 import binascii
 import re
 import string
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from urllib.parse import unquote_to_bytes
+from dataclasses import dataclass, replace
 
 from bitsleuth.core import units
 from bitsleuth.core.errors import LimitError
-from bitsleuth.core.limits import KIB, MAX_BASE58_CHARACTERS
+from bitsleuth.core.limits import KIB, MAX_ENCODED_CHARACTERS
+from bitsleuth.formats.dumps import read_dump
+from bitsleuth.formats.lists import read_list, rejoined
 
 WHITESPACE = string.whitespace.encode()
 
@@ -30,9 +31,9 @@ _RFC1924 = _DIGITS + _UPPER + _LOWER + b"!#$%&()*+-;<=>?@^_`{|}~"
 _Z85 = _DIGITS + _LOWER + _UPPER + b".-:+=^!/*?&<>()[]{}@%$#"
 
 _DATA_URI = re.compile(rb"data:[\w/+.;=-]{0,200};base64,")
-# xxd ends its digits with two spaces, and hexdump with a bar.
-_DUMP_LINE = re.compile(rb"([0-9a-fA-F]{8})(?:: (.{1,200}?)(?:  .*)?|  ([^|]*)(?:\|.*)?|)")
-_PERCENT_ESCAPE = re.compile(rb"%[0-9a-fA-F]{2}")
+_STRAY_PERCENT = re.compile(rb"%(?![0-9a-fA-F]{2})")
+# The cost of one wrong byte, so that a doubtful join must make the result likelier.
+_DOUBTFUL_JOIN_BITS = 9
 _TRUNCATED = "the last character is part of no whole byte, so the text was cut short"
 
 
@@ -67,98 +68,112 @@ def _unwrapped(text: bytes) -> bytes:
 
 def _unquoted(text: bytes) -> bytes:
     """Drop the quotes or brackets that come along when a literal is copied from source code."""
+    literal = text.rstrip(b";,") or text
     for start, end in (b"[]", b"{}", b"()", b"''", b'""'):
-        if text[0] == start and text[-1] == end:
-            return text[1:-1].strip()
-    return text[2:-1] if text[:2] in (b"b'", b'b"') and text[-1] == text[1] else text
+        if literal[0] == start and literal[-1] == end:
+            return literal[1:-1].strip()
+    return literal[2:-1] if literal[:2] in (b"b'", b'b"') and literal[-1] == literal[1] else text
 
 
+def _refuse_overlong(name: str, text: bytes) -> None:
+    if len(text) > MAX_ENCODED_CHARACTERS[name]:
+        limit = units.size(MAX_ENCODED_CHARACTERS[name])
+        raise LimitError(name, f"{name} text is longer than the limit of {limit}")
+
+
+def _across_wraps(decode: Decoder) -> Decoder:
+    """Let a decoder of lists read numbers that a line wrap has cut in two."""
+
+    def decode_list(text: bytes) -> Iterator[Decoding]:
+        is_list = _spelled_with(text, _HEX + _SEPARATORS + b"[]{}()'\"xX\\")
+        joined = rejoined(text) if is_list else None
+        whole = list(decode(_unquoted(joined))) if joined else []
+        # Three lines of one width were wrapped; two may just have broken at a space.
+        if whole and text.count(b"\n") > 1:
+            yield from whole
+        else:
+            yield from decode(_unquoted(text))
+            for each in whole:
+                yield replace(each, surprise_bits=each.surprise_bits + _DOUBTFUL_JOIN_BITS)
+
+    return decode_list
+
+
+@_across_wraps
 def _hex(text: bytes) -> Iterator[Decoding]:
-    text = _unquoted(text)
-    if not _spelled_with(text, _HEX + _SEPARATORS + b"xX\\"):
+    if not _spelled_with(text, _HEX + _SEPARATORS + b'xX\\"'):
         return
     text = text.lower()
     is_prefixed = b"x" in text
     if is_prefixed:
-        # A prefix starts each number, so a line wrap inside one means nothing.
-        text = _unwrapped(text).replace(b"0x", b",").replace(b"\\x", b",")
+        # A prefix starts each number, so a line wrap or a C string's quotes mean nothing.
+        text = text.translate(None, WHITESPACE + b'"').replace(b"0x", b",").replace(b"\\x", b",")
     digits = text.translate(None, _SEPARATORS)
     if not _spelled_with(digits, _HEX):
         return
-    if len(_unwrapped(text)) > len(digits):
-        tokens = _unwrapped(text).translate(_SEPARATORS_TO_SPACES).split()
-        if not is_prefixed and any(len(token) % 2 for token in tokens[:-1] if len(token) > 1):
-            return
-        digits = b"".join([b"0" + token if len(token) % 2 else token for token in tokens])
-    elif max(map(len, groups := text[:KIB].split())) <= 3 and len(set(map(len, groups[:-1]))) > 1:
-        # Short groups are one number each, and three digits are too many for a byte.
-        if any(len(group) > 2 for group in text.split()):
-            return
-        yield Decoding("hex", bytes(int(group, 16) for group in text.split()), 8)
-        return
-    is_cut = len(digits) % 2
-    data = binascii.unhexlify(digits[: len(digits) - is_cut])
-    yield Decoding("hex", data, 0 if is_prefixed else 3 + 12 * is_cut, _TRUNCATED * is_cut)
+    is_punctuated = len(_unwrapped(text)) > len(digits)
+    groups = (_unwrapped(text) if is_punctuated else text).translate(_SEPARATORS_TO_SPACES)
+    lengths = list(map(len, groups[: 4 * KIB].split()))
+    if max(lengths, default=0) <= 3 and len(lengths) + is_prefixed > 1:
+        # Short groups are one number each, with or without a leading zero.
+        if data := read_list(groups, 16):
+            is_padded = 2 * len(data) == len(digits)
+            yield Decoding("hex", data, 0 if is_prefixed else 3 if is_padded else 12)
+    elif not is_punctuated or not any(length % 2 for length in lengths[:-1]):
+        if is_prefixed and len(lengths) == 1 and len(digits) % 2:
+            digits = b"0" + digits
+        is_cut = len(digits) % 2
+        data = binascii.unhexlify(digits[: len(digits) - is_cut])
+        yield Decoding("hex", data, 0 if is_prefixed else 3 + 12 * is_cut, _TRUNCATED * is_cut)
 
 
 def _hex_dump(text: bytes) -> Iterator[Decoding]:
-    """Read `xxd` and `hexdump -C`, whose offsets must account for every byte."""
-    if not re.match(rb"[0-9a-fA-F]{8}[: ] [0-9a-fA-F]{2}", text):
-        return
-    data = bytearray()
-    for line in filter(None, map(bytes.strip, text.splitlines())):
-        match = _DUMP_LINE.fullmatch(line)
-        if not match or int(match[1], 16) != int(text[:8], 16) + len(data):
-            return
-        try:
-            data += bytes.fromhex((match[2] or match[3] or b"").decode())
-        except ValueError:
-            return
-    yield Decoding("hex", bytes(data), 0)
+    if data := read_dump(text):
+        yield Decoding("hex", data, 0)
 
 
+@_across_wraps
 def _binary(text: bytes) -> Iterator[Decoding]:
-    text = _unquoted(text)
-    if not _spelled_with(text, b"01b" + _SEPARATORS):
+    if not _spelled_with(text, b"01b" + _SEPARATORS) or b"1" not in text:
         return
     if b"b" in text:
-        text = _unwrapped(text)
-    tokens = text.replace(b"0b", b" ").translate(_SEPARATORS_TO_SPACES).split()
-    bits = b"".join(tokens)
+        text = _unwrapped(text).replace(b"0b", b" ")
+    groups = text.translate(_SEPARATORS_TO_SPACES)
+    bits = _unwrapped(groups)
+    if not _spelled_with(bits, b"01"):
+        return
     # Groups of at most eight are one number each, unless they are all nibbles.
-    if 4 < max(map(len, tokens), default=0) <= 8:
-        bits = b"".join([token.zfill(8) for token in tokens])
-    if _spelled_with(bits, b"01") and len(bits) % 8 == 0:
-        is_whole_bytes = all(len(token) % 8 == 0 for token in tokens)
-        data = int(bits, 2).to_bytes(len(bits) // 8)
-        yield Decoding("binary", data, 0 if is_whole_bytes and len(data) > 1 else 2)
+    if 4 < max(map(len, groups[: 4 * KIB].split()), default=0) <= 8:
+        data = read_list(groups, 2)
+    else:
+        data = None if len(bits) % 8 else int(bits, 2).to_bytes(len(bits) // 8)
+    if data:
+        yield Decoding("binary", data, 0 if len(bits) == 8 * len(data) > 8 else 2)
 
 
+@_across_wraps
 def _decimal(text: bytes) -> Iterator[Decoding]:
-    text = _unquoted(text)
-    if not _spelled_with(text, _DIGITS + WHITESPACE + b",;-"):
-        return
-    tokens = text.replace(b",", b" ").replace(b";", b" ").split()
-    try:
-        values = list(map(int, tokens))
-        # Java prints bytes as -128 to 127.
-        is_signed = min(values) >= -128 and max(values) < 128
-        data = bytes([value & 255 for value in values] if is_signed else values)
-    except ValueError:
-        return
-    yield Decoding("decimal", data, 4)
+    if _spelled_with(text, _DIGITS + _SEPARATORS.replace(b":", b"")):
+        groups = text.translate(bytes.maketrans(WHITESPACE + b",;", b" " * 8))
+        if data := read_list(groups, 10):
+            yield Decoding("decimal", data, 4)
+
+
+def _unescaped(text: bytes) -> bytes:
+    """Quoted-printable is the same code with "=", and its decoder is many times faster."""
+    return binascii.a2b_qp(text.replace(b"=", b"=3D").replace(b"%", b"="))
 
 
 def _percent(text: bytes) -> Iterator[Decoding]:
     if b"%" not in text or re.search(rb"\S +\S", text):
         return
     text = _unwrapped(text)
-    if _PERCENT_ESCAPE.subn(b"", text)[1] != text.count(b"%"):
+    if _STRAY_PERCENT.search(text):
         return
-    data = unquote_to_bytes(text)
+    data = _unescaped(text)
     # Forms write a space as "+", but base64 has a "+" of its own.
     if b"+" in text and b"%20" not in text and not _spelled_with(data, _BASE64 + b"="):
-        data = unquote_to_bytes(text.replace(b"+", b" "))
+        data = _unescaped(text.replace(b"+", b" "))
     yield Decoding("percent", data, 0)
 
 
@@ -169,6 +184,8 @@ def _radix(
     body = text.rstrip(b"=")
     if not _spelled_with(body, alphabet):
         return
+    if name in MAX_ENCODED_CHARACTERS:
+        _refuse_overlong(name, body)
     bits = len(alphabet).bit_length() - 1
     is_cut = len(body) * bits % 8 >= bits
     body = body[: len(body) - is_cut] or alphabet[:1] * 2
@@ -192,10 +209,20 @@ def _base64(text: bytes) -> Iterator[Decoding]:
     text = _unwrapped(_unquoted(text))
     if uri := _DATA_URI.match(text):
         text = text[uri.end() :]
-    if b"-" in text or b"_" in text:
-        yield from _radix("base64url", text, _BASE64_URL, base64.urlsafe_b64decode, 5)
-    else:
-        yield from _radix("base64", text, _BASE64, base64.b64decode, 3)
+    if b"\\" in text:
+        # JSON escapes slashes and line ends.
+        text = text.replace(b"\\/", b"/").replace(b"\\r", b"").replace(b"\\n", b"")
+    is_url = b"-" in text or b"_" in text
+    name, alphabet = ("base64url", _BASE64_URL) if is_url else ("base64", _BASE64)
+    if b"=" not in text.rstrip(b"="):
+        yield from _radix(name, text, alphabet, base64.urlsafe_b64decode, 5 if is_url else 3)
+    elif _spelled_with(text, alphabet + b"="):
+        data = bytearray()
+        for value in re.finditer(rb"[^=]+=*", text):
+            if len(value[0]) % 4 or b"===" in value[0]:
+                return
+            data += base64.urlsafe_b64decode(value[0])
+        yield Decoding(name, bytes(data), 3, "several values, joined; --lines takes each alone")
 
 
 def _base58_number(digits: bytes) -> int:
@@ -216,10 +243,7 @@ def _base58(text: bytes) -> Iterator[Decoding]:
     # Whatever it holds, a long number uses nearly every digit.
     if not _spelled_with(text, _BASE58) or (len(significant) > KIB and len(set(text[-KIB:])) < 50):
         return
-    if len(text) > MAX_BASE58_CHARACTERS:
-        raise LimitError(
-            "base58", f"base58 text is longer than {units.size(MAX_BASE58_CHARACTERS)}"
-        )
+    _refuse_overlong("base58", text)
     number = _base58_number(significant.translate(bytes.maketrans(_BASE58, bytes(range(58)))))
     zeros = bytes(len(text) - len(significant))
     yield Decoding("base58", zeros + number.to_bytes((number.bit_length() + 7) // 8), 7)
@@ -232,36 +256,39 @@ def _base85(text: bytes) -> Iterator[Decoding]:
     framed = text.removeprefix(b"<~").removesuffix(b"~>")
     if text.endswith(b"~>") and _spelled_with(framed, _ASCII85 + b"z"):
         yield from _base85_dialect(framed, "Ascii85", _ASCII85, 0)
-    # Base85 is slow to decode, and long text in a smaller alphabet is not base85.
-    if is_in_words or (len(text) > KIB and _spelled_with(text, _BASE64 + b"-_=:,")):
+    if is_in_words or (len(text) > 16 and _spelled_with(text, _BASE64 + b"-_=:,")):
         return
-    for dialect, alphabet in (("Ascii85", _ASCII85), ("RFC 1924", _RFC1924), ("Z85", _Z85)):
-        # In Ascii85 alone, "z" stands for four zero bytes.
-        if _spelled_with(text, alphabet + b"z"):
-            yield from _base85_dialect(text, dialect, alphabet, 12)
+    # Quotes and brackets are digits in some dialects, so the text is tried with and without.
+    for digits in dict.fromkeys((text, _unquoted(text))):
+        for dialect, alphabet in (("Ascii85", _ASCII85), ("RFC 1924", _RFC1924), ("Z85", _Z85)):
+            # In Ascii85 alone, "z" stands for four zero bytes.
+            if _spelled_with(digits, alphabet + b"z"):
+                surprise_bits = 12 + 8 * (len(text) - len(digits))
+                yield from _base85_dialect(digits, dialect, alphabet, surprise_bits)
 
 
 def _base85_dialect(
     text: bytes, dialect: str, alphabet: bytes, surprise_bits: float
 ) -> Iterator[Decoding]:
+    _refuse_overlong("base85", text)
     with suppress(ValueError):
         data = base64.a85decode(text.translate(bytes.maketrans(alphabet, _ASCII85)))
         yield Decoding("base85", data, surprise_bits, f"{dialect} alphabet")
 
 
-DECODERS: tuple[Decoder, ...] = (
-    _binary,
-    _hex,
-    _hex_dump,
-    _decimal,
-    _percent,
-    _base32,
-    _base64,
-    _base58,
-    _base85,
-)
+DECODERS: dict[str, tuple[Decoder, ...]] = {
+    "binary": (_binary,),
+    "hex": (_hex_dump, _hex),
+    "decimal": (_decimal,),
+    "percent": (_percent,),
+    "base32": (_base32,),
+    "base64": (_base64,),
+    "base58": (_base58,),
+    "base85": (_base85,),
+}
 
 
-def decodings(text: bytes) -> list[Decoding]:
+def decodings(text: bytes, names: Iterable[str] = DECODERS) -> list[Decoding]:
     """Return every valid reading of ASCII `text`, which has no whitespace around it."""
-    return [found for decode in DECODERS for found in decode(text) if found.data] if text else []
+    decoders = [decode for name in names for decode in DECODERS[name]] if text else []
+    return [found for decode in decoders for found in decode(text) if found.data]

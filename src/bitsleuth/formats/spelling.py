@@ -5,28 +5,32 @@ given a description length, and the shortest wins, with "it is just text" among 
 """
 
 import math
-import string
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bitsleuth.core.limits import KIB
 from bitsleuth.formats.compression import unpack
-from bitsleuth.formats.encodings import WHITESPACE, Decoding, decodings
+from bitsleuth.formats.encodings import DECODERS, WHITESPACE, Decoding, decodings
 from bitsleuth.formats.signatures import recognise
-from bitsleuth.formats.text import as_text
+from bitsleuth.formats.text import LETTERS, as_text
 from bitsleuth.models.plaintext import LANGUAGES, READABLE_BITS, TEXTS, bits_per_byte
 
 # Shorter decodings must read as text; otherwise every long word would be base64.
 _MIN_OPAQUE_BYTES = 16
+# Shorter base85 that holds no text is more likely a password.
+_MIN_OPAQUE_BASE85_BYTES = 32
+_SCREENED_BYTES = 64 * KIB
 # The price of supposing a password or a pen-and-paper cipher.
 _TOKEN_SURPRISE_BITS = 10
-_LETTERS = string.ascii_letters.encode()
 _CLASS_OF_BYTE = b"".join(
     b"a" if char.islower() else b"A" if char.isupper() else b"9" if char.isdigit() else b"."
     for char in map(int.to_bytes, range(256))
 )
 _NON_ASCII_TEXT_BITS = 5.5
 _UNEVEN_GAP_BITS = 10
+_EVIDENT = ("percent", "hex", "binary")
 _NUMERIC = ("hex", "decimal", "binary")
 
 
@@ -51,7 +55,9 @@ def _decoded_bits(decoding: Decoding) -> float:
         if not text.isascii() and "\ufffd" not in text and len(data) >= _MIN_OPAQUE_BYTES:
             rate = min(rate, _NON_ASCII_TEXT_BITS)
     # Each byte of text is about a bit of proof, since under half of all bytes are printable.
-    least_bytes = decoding.surprise_bits if is_text else _MIN_OPAQUE_BYTES
+    least_bytes = min(decoding.surprise_bits, 12) if is_text else _MIN_OPAQUE_BYTES
+    if decoding.name == "base85" and not is_text:
+        least_bytes = _MIN_OPAQUE_BASE85_BYTES
     if decoding.surprise_bits and len(data) < least_bytes:
         return math.inf
     return rate * len(data) + decoding.surprise_bits
@@ -65,7 +71,7 @@ def _token_bits(symbols: bytes, n_groups: int) -> float:
         # Where each number ends costs about a bit.
         return len(symbols) * len(numerals) / len(sample) * math.log2(10) + n_groups
     if sample.isalpha():
-        capitals = sum(map(sample.count, _LETTERS[26:])) / len(sample)
+        capitals = sum(map(sample.count, LETTERS[26:])) / len(sample)
         case_bits = -sum(share * math.log2(share) for share in (capitals, 1 - capitals) if share)
         # Baconian and ADFGX ciphers use only a few letters.
         n_letters = len(set(sample.lower()))
@@ -108,6 +114,32 @@ def _layout_bits(text: bytes) -> float:
     return _UNEVEN_GAP_BITS * (n_uneven * len(text) / len(head) + (b" " in head))
 
 
+def _best_among(text: bytes, names: Iterable[str]) -> Reading | None:
+    scored = [
+        (_decoded_bits(each) + (0 if each.name in _NUMERIC else _layout_bits(text)), each)
+        for each in decodings(text, names)
+    ]
+    # Percent escapes, prefixes and offsets occur nowhere else; padding only helps a close call.
+    evident = [pair for pair in scored if not pair[1].surprise_bits and pair[1].name in _EVIDENT]
+    bits, best = min(evident or scored, key=lambda pair: pair[0], default=(math.inf, None))
+    if best is None or bits == math.inf:
+        return None
+    is_numeric = best.name in _NUMERIC
+    if evident or bits < _undecoded_bits(text, is_numeric):
+        return Reading(best, is_convincing=True)
+    is_open = best.name == "decimal" if is_numeric else bits_per_byte(text) > READABLE_BITS
+    return Reading(best, is_convincing=False) if is_open else None
+
+
+def _opening(text: bytes) -> bytes:
+    """Return the start of a long text, made valid in itself."""
+    head = re.sub(rb"""\A(?:b?['"]|[\[{(]|<~)""", b"", text[:_SCREENED_BYTES])
+    for separator in (b"\n", b",", b" ", b"\\", b"%"):
+        if (end := head.rfind(separator, -KIB)) > 0 and head.count(separator) > 100:
+            return head[:end].strip()
+    return head[: len(head) // 40 * 40].strip()
+
+
 def best_reading(text: str) -> Reading | None:
     """Return the likeliest decoding of `text`, or None if it is plainly no encoding."""
     # Web pages and mail turn spaces into no-break spaces.
@@ -115,18 +147,12 @@ def best_reading(text: str) -> Reading | None:
     if not text.isascii():
         return None
     spelled = text.encode()
-    scored = [
-        (_decoded_bits(each) + (0 if each.name in _NUMERIC else _layout_bits(spelled)), each)
-        for each in decodings(spelled)
-    ]
-    if not scored:
-        return None
-    bits, best = min(scored, key=lambda pair: pair[0])
-    # Percent escapes and hex prefixes occur nowhere else; padding only helps a close call.
-    is_self_evident = best.surprise_bits == 0 and best.name in ("percent", "hex", "binary")
-    is_numeric = best.name in _NUMERIC
-    if is_self_evident or bits < _undecoded_bits(spelled, is_numeric):
-        return Reading(best, is_convincing=True)
-    if bits < math.inf and (is_numeric or bits_per_byte(spelled) > READABLE_BITS):
-        return Reading(best, is_convincing=False)
-    return None
+    if len(spelled) <= 16 * _SCREENED_BYTES:
+        return _best_among(spelled, DECODERS)
+    # Decoding a long text every way is slow, so its start chooses the way.
+    screened = _best_among(_opening(spelled), DECODERS)
+    names = (
+        [screened.decoding.name.removesuffix("url")] if screened and screened.is_convincing else []
+    )
+    # These two are quick, and can open with a long stretch that says nothing.
+    return _best_among(spelled, dict.fromkeys([*names, "base64", "percent"]))

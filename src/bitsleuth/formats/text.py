@@ -2,8 +2,11 @@
 
 import codecs
 import re
+import string
 
 from bitsleuth.core.limits import KIB
+
+LETTERS = string.ascii_letters.encode()
 
 # Tab, the line ends, and the bell, backspace and escape of terminal logs all belong in text.
 _CONTROLS = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20), 0x7F])

@@ -85,6 +85,10 @@ def _try_block_size(data: Bytes, block_bytes: int, required_bits: float) -> Iden
     if is_cycle and len(cycled) > max(2 * n_repeated_kinds, 0.9 * n_blocks):
         evidence[1] = "it is one pattern over and over, which a repeating key over zeros also gives"
         return verdict("ecb", {"ecb": 0.5, "repeating-xor": 0.5}, evidence, details)
+    is_one_copy = n_repeats == n_repeated_kinds > _FEW_KINDS and (np.diff(repeats) > 1).sum() <= 1
+    if is_one_copy:
+        evidence[1] = "one stretch occurs twice, as it also would if random data had been copied"
+        return verdict("ecb", {"ecb": 0.5, "copied-data": 0.5}, evidence, details)
     return verdict("ecb", "ecb", evidence, details)
 
 

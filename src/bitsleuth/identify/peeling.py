@@ -116,10 +116,10 @@ class _Peeler:
         if unpacked.ending is Ending.TRUNCATED:
             note = ", but the stream is cut short"
         elif unpacked.ending is Ending.CORRUPT:
-            note = ", and then the stream is damaged"
+            note = ", but the stream is damaged"
             self.errors.append(
-                f"the {name} stream is damaged after offset {end:,}; "
-                "only what came before was examined"
+                f"the {name} stream is damaged at or before offset {end:,}; "
+                "what came out up to there was examined, and may itself be wrong"
             )
         elif unpacked.ending is Ending.OVER_LIMIT:
             note = ", where unpacking stopped"

@@ -16,6 +16,7 @@ from bitsleuth.core.errors import LimitError
 from bitsleuth.core.limits import KIB, MAX_MAP_REGIONS, MIB
 from bitsleuth.features.counts import byte_counts, entropy_bits
 from bitsleuth.formats.signatures import recognise
+from bitsleuth.formats.text import as_text
 from bitsleuth.identify.budget import DEFAULT_FALSE_ALARMS
 from bitsleuth.identify.opaque import MIN_BYTES, too_short
 from bitsleuth.identify.result import Family, Identification, Region, verdict
@@ -160,7 +161,7 @@ def _summary(regions: list[Region], head: bytes, tile_bytes: int) -> Identificat
         f"{units.count(len(regions), 'region')}: {shares}",
         f"judged in tiles of {units.size(tile_bytes)}; a smaller part may be missed",
     ]
-    if found := recognise(head, None):
+    if found := recognise(head, as_text(head[:MIB])):
         return verdict(found.family, found.label, [found.summary, *evidence], found.details)
     if len(regions) == 1:
         return verdict(regions[0].family, regions[0].label, evidence)

@@ -95,8 +95,12 @@ def _revise(
         details |= plaintext_details((head ^ keystream[: len(head)]).tobytes())
         evidence.append(
             f"the plaintext is an estimate of the first {units.count(len(head), 'byte')}, "
-            "and is least sure where few inputs reach"
+            "is least sure where few inputs reach, and is never extracted"
         )
+    if result.extracted_to:
+        evidence.append("the file that was written holds the ciphertext, without its layers")
+    # Each layer left one note.
+    evidence[:0] = result.evidence[: len(result.layers)]
     found = verdict("weak-stream", "keystream-reuse", evidence, details)
     fields = ("family", "label", "confidence", "candidates", "details", "evidence")
     return replace(result, **{name: getattr(found, name) for name in fields})

@@ -1,91 +1,58 @@
 """Repeating XOR and add keys, over text and binaries."""
 
 import math
-import string
-from dataclasses import dataclass
-from functools import cached_property
+import zlib
 
 import numpy as np
 
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import KIB
-from bitsleuth.features.counts import byte_counts, coincidences, entropy_bits, row_counts
+from bitsleuth.features.counts import coincidences
 from bitsleuth.features.evidence import excess_bits
-from bitsleuth.formats.signatures import recognise
-from bitsleuth.formats.text import as_text
+from bitsleuth.formats.text import is_flawless
+from bitsleuth.identify.attempts import (
+    MAX_KEY_BYTES,
+    MIN_BYTES_PER_KEY_BYTE,
+    MIN_GAIN_BITS_PER_BYTE,
+    Attempt,
+    decrypt,
+    holds_strings,
+    is_sound,
+    try_key,
+)
 from bitsleuth.identify.budget import Budget
 from bitsleuth.identify.keysearch import HYPOTHESES, UNDO, Columns, best_key, column_costs
 from bitsleuth.identify.result import Identification, verdict
 from bitsleuth.models.plaintext import (
     BINARIES,
-    READABLE_BITS,
+    LANGUAGES,
     TEXTS,
-    bits_per_byte,
     plaintext_models,
 )
-
-MAX_KEY_BYTES = 64
-MIN_BYTES_PER_KEY_BYTE = 4
 
 _SAMPLE_BYTES = 1024 * KIB
 _PROBE_BYTES = 4 * KIB
 _MAX_PROBES = 8
 _MAX_LAG = 4 * MAX_KEY_BYTES
 _IS_MULTIPLE = np.arange(1, _MAX_LAG + 1) % np.arange(1, MAX_KEY_BYTES + 1)[:, None] == 0
-_SEARCH_BITS = math.log2(len(HYPOTHESES) * MAX_KEY_BYTES)
+
 # Below this length coincidences are too few to rule a key out.
 _SHORT_BYTES = 256
 # From this length on, byte frequencies alone rank the hypotheses well.
 _LONG_BYTES = 4 * KIB
 # Bytes of compressed data coincide a little more than random ones, and of plaintext far more.
 _MAX_KEYLESS_RATE = 1.6 / 256
-_MAX_BITS_PER_BYTE = {"base64": 6.5, "hex": 4.5, "utf-16": 4.2, **dict.fromkeys(BINARIES, 6.6)}
-_MIN_DISTINCT = {"base64": 40, "hex": 14}
 # Tables inside a binary flatter a multiple of the key's length by up to this much a byte.
 _TABLE_BITS_PER_BYTE = 0.1
-# Erased flash and blank fields are padding, not zeros under a key.
-_PADDING = (b"\xff", b" ")
-_PRINTABLE = string.printable.encode()
+# Mending a wrong key byte saves more than this for each byte that it changes.
+_POLISH_BITS_PER_BYTE = 3
+_REPETITIVE_RATIO = 0.25
+# Bytes of text coincide at least this often, and of repetitive data more than this.
+_TEXT_RATE, _REPETITIVE_RATE = 0.03, 0.2
+_WRITING = (*LANGUAGES, "numbers", "listing", "strings")
+_MAX_HEARD_BITS = 5.6
 _MIN_PADDING_BYTES = 64
-# A key must explain the bytes this much better than no key does.
-_MIN_GAIN_BITS = 32
-_MIN_GAIN_BITS_PER_BYTE = 0.75
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    """A key, and the sample it decrypts."""
-
-    model: str
-    operation: str
-    key: Bytes
-    plaintext: Bytes
-    cost_bits: float
-
-    @cached_property
-    def has_header(self) -> bool:
-        return recognise(self.plaintext.tobytes(), None) is not None
-
-    @property
-    def total_bits(self) -> float:
-        # XOR is much the commoner, so add must fit better to win.
-        return self.cost_bits + 8 * len(self.key) + 2 * (self.operation == "add")
-
-
-def _decrypt(data: Bytes, key: Bytes, operation: str) -> Bytes:
-    keystream = np.tile(key, -(-len(data) // len(key)))[: len(data)]
-    UNDO[operation](data, keystream, out=keystream)
-    return keystream
-
-
-def _attempt(sample: Bytes, model: str, operation: str, key: Bytes) -> _Attempt:
-    raw = key.tobytes()
-    key = key[: (raw + raw).index(raw, 1)]
-    plaintext = _decrypt(sample, key, operation)
-    return _Attempt(
-        model, operation, key, plaintext, plaintext_models()[model].cost_bits(plaintext)
-    )
 
 
 def _likely_periods(sample: Bytes) -> list[int]:
@@ -103,12 +70,18 @@ def _likely_periods(sample: Bytes) -> list[int]:
     if not is_short and contrast[ranked[0]] < 8:
         return [1]
     periods = {1 + int(i) for i in ranked if is_short or contrast[i] > 0.6 * contrast[ranked[0]]}
+    # Where the plaintext itself repeats, the key's length is a divisor that stands out less.
+    floor = _TEXT_RATE if rates.max() > _REPETITIVE_RATE else 0.6 * rates[ranked[0]]
+    divisors = {n for period in periods for n in range(1, period) if period % n == 0}
+    # A key can nearly repeat, as "password1password2" does.
     best = 1 + int(ranked[0])
-    divisors = (n for n in range(1, best) if best % n == 0 and rates[n - 1] > 0.6 * rates[best - 1])
-    return sorted({1, *periods, *divisors})
+    periods |= {
+        n for n in (2 * best, 3 * best) if n <= len(rates) and rates[n - 1] > rates[best - 1]
+    }
+    return sorted({1, *periods, *(n for n in divisors if rates[n - 1] > floor)})
 
 
-def _attempts(sample: Bytes, periods: list[int], models: tuple[str, ...]) -> list[_Attempt]:
+def _attempts(sample: Bytes, periods: list[int], models: tuple[str, ...]) -> list[Attempt]:
     """Refine the hypotheses that byte frequencies favour."""
     ranked = []
     unkeyed_bits = math.inf
@@ -121,69 +94,39 @@ def _attempts(sample: Bytes, periods: list[int], models: tuple[str, ...]) -> lis
                 ranked.append((total + 8 * period, hypothesis, columns, costs[hypothesis]))
     ranked.sort(key=lambda entry: entry[:2])
     is_long = len(sample) >= _LONG_BYTES
-    if is_long and unkeyed_bits - ranked[0][0] < _MIN_GAIN_BITS_PER_BYTE / 4 * len(sample):
+    if is_long and unkeyed_bits - ranked[0][0] < MIN_GAIN_BITS_PER_BYTE / 4 * len(sample):
         return []
     # Frequencies can flatter a hypothesis by luck in short columns, and by a little in long ones.
-    cutoff = ranked[0][0] + 40 + 0.25 * len(sample)
+    # They cannot tell UTF-16 from padded strings at all, so UTF-16 sets no standard.
+    standard = next(total for total, index, *_ in ranked if HYPOTHESES[index][0] != "utf-16")
+    cutoff = standard + 40 + 0.25 * len(sample)
+    chosen = [entry for entry in ranked[: 4 if is_long else 6] if entry[0] <= cutoff]
+    # A plaintext that itself repeats flatters long keys, so shorter ones get a hearing as text.
+    longest = max(len(entry[3]) for entry in chosen)
+    heard = {(len(entry[3]), entry[1]) for entry in chosen}
+    for period in (period for period in periods if period < longest):
+        entry = next(e for e in ranked if len(e[3]) == period and HYPOTHESES[e[1]][0] in _WRITING)
+        if (period, entry[1]) not in heard and entry[0] < _MAX_HEARD_BITS * len(sample):
+            chosen.append(entry)
     return [
-        _attempt(sample, *HYPOTHESES[index], best_key(columns, costs, index, is_cyclic=True))
-        for total, index, columns, costs in ranked[: 4 if is_long else 6]
-        if total <= cutoff
+        try_key(sample, *HYPOTHESES[index], best_key(columns, costs, index, is_cyclic=True))
+        for _, index, columns, costs in chosen
     ]
 
 
-def _reads_as_text(attempt: _Attempt) -> bool:
-    counts = byte_counts(attempt.plaintext)
-    # A key can move any narrow range of bytes onto letters; text also uses them as text does.
-    fits = attempt.cost_bits / len(attempt.plaintext) < entropy_bits(counts) + 1.5
-    is_varied = np.count_nonzero(counts) >= _MIN_DISTINCT.get(attempt.model, 8)
-    text = as_text(attempt.plaintext.tobytes())
-    if not (fits and is_varied and text):
+def _explains_as_well(shorter: Attempt, best: Attempt) -> bool:
+    """Say whether the text that a shorter key gives leaves the best key nothing real to add."""
+    text = shorter.plaintext[:_PROBE_BYTES].tobytes().replace(b"\0", b"")
+    if len(shorter.key) >= len(best.key) or not is_flawless(text.decode(errors="replace")):
         return False
-    # Half of UTF-16 is zeros, which would pass any characters between them.
-    return attempt.model != "utf-16" or bits_per_byte(text.encode()) <= READABLE_BITS
-
-
-def _reveals_zeros(attempt: _Attempt, sample: Bytes) -> bool:
-    """Tell a key over a binary from an ordinary table whose columns are constant."""
-    key = attempt.key
-    if 8 * np.count_nonzero(key == 0) > len(key) or key.tobytes() in _PADDING:
+    # Zeros then mean only that the text repeats.
+    if best.model in BINARIES:
+        return not best.has_header
+    # A long key can respell a text that repeats, but gains on any other only by being right.
+    if len(zlib.compress(text)) > _REPETITIVE_RATIO * len(text):
         return False
-    is_zero = attempt.plaintext == 0
-    # Real zeros come in runs, unlike the lead bytes of UTF-8, and a key leaves few behind.
-    in_runs = np.mean(is_zero[:-2] & is_zero[1:-1] & is_zero[2:])
-    if in_runs < 0.7 * is_zero.mean() ** 3 or np.mean(sample == 0) > is_zero.mean() / 4:
-        return False
-    # Text that is mostly "0" or "-" is still text.
-    if not is_zero.all() and as_text(sample[~is_zero].tobytes()):
-        return False
-    columns = Columns.of_period(attempt.plaintext, len(key))
-    zeros = row_counts(columns.cells.T)[:, 0]
-    # Zeros fall on every key byte alike, but a table has both constant and varying columns.
-    if zeros.min() < 0.4 * zeros.max() and zeros.max() > 0.75 * len(columns.cells):
-        return False
-    is_settled = excess_bits(zeros, len(columns.cells), 1 / 256) > 10
-    return bool(is_settled.mean() >= 0.85 and len(columns.cells) >= 2 * MIN_BYTES_PER_KEY_BYTE)
-
-
-def _keyless_bits(sample: Bytes) -> float:
-    """Return the cost of the bytes as they stand: as a plaintext, or as printable noise."""
-    is_printable = not sample.tobytes().translate(None, _PRINTABLE)
-    noise_bits = len(sample) * (math.log2(len(_PRINTABLE)) if is_printable else 8)
-    return min(noise_bits, *(model.cost_bits(sample) for model in plaintext_models().values()))
-
-
-def _is_sound(attempt: _Attempt, sample: Bytes, required_bits: float) -> bool:
-    if not attempt.key.any() or 8 * len(sample) - attempt.total_bits - _SEARCH_BITS < required_bits:
-        return False
-    if attempt.model in BINARIES and attempt.has_header:
-        return True
-    if attempt.cost_bits / len(sample) > _MAX_BITS_PER_BYTE.get(attempt.model, READABLE_BITS):
-        return False
-    gain_bits = _keyless_bits(sample) - attempt.total_bits
-    if gain_bits < _MIN_GAIN_BITS + _MIN_GAIN_BITS_PER_BYTE * len(sample):
-        return False
-    return _reveals_zeros(attempt, sample) if attempt.model in BINARIES else _reads_as_text(attempt)
+    n_changed = np.count_nonzero(shorter.plaintext != best.plaintext)
+    return bool(shorter.total_bits - best.total_bits < _POLISH_BITS_PER_BYTE * n_changed)
 
 
 def _key_in_padding(sample: Bytes, period: int) -> Bytes | None:
@@ -197,10 +140,8 @@ def _key_in_padding(sample: Bytes, period: int) -> Bytes | None:
     return np.roll(sample[middle : middle + period], middle)
 
 
-def _choose(attempts: list[_Attempt], sample: Bytes) -> _Attempt:
+def _choose_over_binary(attempts: list[Attempt], sample: Bytes) -> Attempt:
     best = min(attempts, key=lambda attempt: attempt.total_bits)
-    if best.model not in BINARIES:
-        return best
     limit = best.total_bits + _TABLE_BITS_PER_BYTE * len(sample)
     best = min(
         (attempt for attempt in attempts if attempt.total_bits <= limit),
@@ -210,19 +151,19 @@ def _choose(attempts: list[_Attempt], sample: Bytes) -> _Attempt:
     key = _key_in_padding(sample, len(best.key))
     if key is None or np.array_equal(key, best.key):
         return best
-    padded = _attempt(sample, best.model, best.operation, key)
+    padded = try_key(sample, best.model, best.operation, key)
     if padded.has_header != best.has_header:
         return padded if padded.has_header else best
     return padded if np.mean(key == best.key) >= 0.5 else best
 
 
-def _operation_odds(best: _Attempt, sample: Bytes) -> tuple[_Attempt, float]:
+def _operation_odds(best: Attempt, sample: Bytes) -> tuple[Attempt, float]:
     """Zeros reveal the same key under XOR and add; return the likelier and its probability."""
     (other,) = set(UNDO) - {best.operation}
-    rival = _attempt(sample, best.model, other, best.key)
+    rival = try_key(sample, best.model, other, best.key)
     if best.has_header != rival.has_header:
         return (best if best.has_header else rival), 1.0
-    first = plaintext_models()["executable"].first
+    first = plaintext_models()["strings" if best.model == "strings" else "executable"].first
     gaps: Array = first[rival.plaintext] - first[best.plaintext]
     sigmas = float(gaps.sum()) / math.sqrt(float(gaps @ gaps) + 1e-9)
     if abs(sigmas) > 3:
@@ -230,20 +171,23 @@ def _operation_odds(best: _Attempt, sample: Bytes) -> tuple[_Attempt, float]:
     return (best if best.operation == "xor" else rival), 0.5 if gaps.any() else 1.0
 
 
-def _report(best: _Attempt, data: Bytes, share: float) -> Identification:
+def _report(best: Attempt, data: Bytes, share: float) -> Identification:
     n_bytes, key = len(best.plaintext), best.key.tobytes()
-    plaintext = _decrypt(data, best.key, best.operation).tobytes()
-    bits = 8 * n_bytes - best.total_bits - _SEARCH_BITS
+    plaintext = decrypt(data, best.key, best.operation).tobytes()
+    bits = best.evidence_bits
     scope = "the input" if n_bytes == len(data) else f"the first {units.size(n_bytes)}"
     evidence = [
         f"a key of {units.count(len(key), 'byte')} makes {scope} fit the {best.model} model at "
         f"{best.cost_bits / n_bytes:.1f} bits a byte; random bytes fit so well {units.odds(bits)}"
     ]
     labels = {f"repeating-{best.operation}": share}
-    if share < 1:
+    if not best.plaintext.any():
+        labels = {"repeating-xor": 0.5, "repeated-pattern": 0.5}
+        evidence.append("it is one pattern over and over, which need not be a key at all")
+    elif share < 1:
         labels["repeating-add"] = 1 - share
         evidence.append("only the zeros are telling, and they fit XOR and add alike")
-    if best.model in BINARIES and not best.has_header:
+    if best.model in BINARIES and not (best.has_header or holds_strings(best)):
         evidence.append("the key assumes that the plaintext's commonest byte is zero")
     if n_bytes < 16 * len(key) and len(key) > 1:
         evidence.append(
@@ -266,7 +210,17 @@ def detect_repeating_key(
     )
     if not attempts:
         return None
-    best = _choose(attempts, sample)
-    best, share = _operation_odds(best, sample) if best.model in BINARIES else (best, 1.0)
-    is_sound = _is_sound(best, sample, budget.required_bits("xor"))
-    return _report(best, data, share) if is_sound else None
+    required_bits = budget.required_bits("xor")
+    attempts.sort(key=lambda attempt: attempt.total_bits)
+    texts = [each for each in attempts if each.model not in BINARIES or holds_strings(each)]
+    best, share = attempts[0], 1.0
+    if best.model in BINARIES:
+        binaries = [each for each in attempts if each.model in BINARIES]
+        best, share = _operation_odds(_choose_over_binary(binaries, sample), sample)
+    is_believed = is_sound(best, sample, required_bits)
+    for rival in texts:
+        is_heard = _explains_as_well(rival, best) if is_believed else len(rival.key) < len(best.key)
+        is_same_text = is_believed and best.model not in BINARIES
+        if is_heard and (is_same_text or is_sound(rival, sample, required_bits)):
+            best, share, is_believed = rival, 1.0, True
+    return _report(best, data, share) if is_believed else None

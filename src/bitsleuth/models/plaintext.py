@@ -16,8 +16,8 @@ SHIPPED_PATH = SHIPPED_FOLDER / "plaintext.npz"
 
 LANGUAGES = ("prose", "capitals", "code")
 ALPHABETS = ("base64", "hex")
-TEXTS = (*LANGUAGES, *ALPHABETS, "utf-16")
-BINARIES = ("executable", "zero-heavy")
+TEXTS = (*LANGUAGES, *ALPHABETS, "utf-16", "numbers", "listing")
+BINARIES = ("executable", "zero-heavy", "strings")
 NAMES = (*TEXTS, *BINARIES)
 
 # Costs are stored as bytes, rounded up so that each row's probabilities sum to at most 1.

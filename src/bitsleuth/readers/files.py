@@ -67,12 +67,16 @@ class Source:
             return whole.getvalue()
 
     def lines(self, max_line_bytes: int) -> Iterator[tuple[int, bytes]]:
-        """Yield the number, from 1, and the content of each line that is not blank."""
+        """Yield the number, from 1, and the content of each line that is not blank.
+
+        A file with no such line gives one empty line, so that it still gets an answer.
+        """
         with self.open() as stream:
             encoding = text_encoding(stream.peek())
             # Lines of other bytes pass through unchanged.
             errors = "replace" if encoding.startswith("utf-16") else "surrogateescape"
             text = io.TextIOWrapper(stream, encoding, errors)
+            is_empty = True
             try:
                 for number, line in enumerate(
                     iter(lambda: text.readline(max_line_bytes + 1), ""), 1
@@ -85,7 +89,10 @@ class Source:
                             f"line {number} is over {limit}, so reading stopped; raise --max-bytes",
                         )
                     if line.strip():
+                        is_empty = False
                         yield number, line.encode(errors="surrogateescape")
+                if is_empty:
+                    yield 1, b""
             finally:
                 text.detach()
 

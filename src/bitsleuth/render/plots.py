@@ -1,5 +1,6 @@
 """Blocks as PNG or SVG. Importing this module loads Matplotlib."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -37,5 +38,6 @@ def save_strips(strips: Sequence[Strip], path: Path) -> None:
     figure = Figure(figsize=(11, 2.2 * len(strips)), dpi=120, layout="constrained")
     for axes, strip in zip(figure.subplots(len(strips), squeeze=False)[:, 0], strips, strict=True):
         _draw_strip(axes, strip)
-    with atomic_output(path, SHAREABLE) as stream:
+    with atomic_output(path, SHAREABLE) as stream, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(stream, format=path.suffix[1:].lower())

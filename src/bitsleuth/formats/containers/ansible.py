@@ -5,7 +5,7 @@ import re
 from bitsleuth.formats.recognition import Format, Recognition, container
 
 _ENVELOPE = re.compile(
-    r"(?:(?:[\w.-]+: +)?!vault +\|-?\s+)?"
+    r"(?:---\s+)?(?:(?:[\w.-]+: +)?!vault +\|-?\s+)?"
     r"\$ANSIBLE_VAULT;1\.[12];AES256(?:;(\S+))?\s+([0-9a-fA-F\s]+)"
 )
 # The hex spells three more hex lines: the salt, the HMAC-SHA256 and the ciphertext.

@@ -4,8 +4,10 @@ import base64
 import re
 from typing import NamedTuple
 
-# A few lines of preamble, such as OpenSSL's bag attributes or a mail header, may come first.
-_SEARCHED_CHARACTERS = 2048
+from bitsleuth.core.limits import KIB
+
+# OpenSSL's description of a certificate, or a mail header, may come before the first block.
+_MAX_PREAMBLE_CHARACTERS = 16 * KIB
 _BEGIN = re.compile(r"^[ \t]*-----BEGIN ([A-Z0-9 ]{1,60})-----", re.MULTILINE)
 _HEADER = re.compile(r"\s*([A-Za-z-]{1,40}): ([^\r\n]*)")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\s]*")
@@ -28,7 +30,7 @@ def decode_base64(text: str) -> bytes:
 
 def read_armour(text: str, title_start: str = "", start: int = 0) -> Armour | None:
     """Read the first block after `start`, if its title begins with `title_start`."""
-    begin = _BEGIN.search(text, start, start + _SEARCHED_CHARACTERS)
+    begin = _BEGIN.search(text, start, len(text) if start else _MAX_PREAMBLE_CHARACTERS)
     if not begin or not begin[1].startswith(title_start):
         return None
     headers, position = {}, begin.end()

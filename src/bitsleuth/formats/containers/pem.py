@@ -121,7 +121,7 @@ def _read_pem(text: str) -> Recognition | None:
             return None
         titles[block.title] = None
         position = block.end
-    summary = f"PEM with no encrypted key: {', '.join(titles)}"
+    summary = f"PEM blocks: {', '.join(titles)}"
     return Recognition("file", "pem", summary) if titles else None
 
 

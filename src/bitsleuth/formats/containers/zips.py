@@ -9,6 +9,7 @@ from bitsleuth.core import units
 from bitsleuth.formats.recognition import Format, Recognition, container
 
 _LOCAL_HEADER = struct.Struct("<4sHHH16xHH")
+_SPLIT_MARK = b"PK\7\x08"
 _ENCRYPTED_FLAG, _STRONG_ENCRYPTION_FLAG = 0x01, 0x40
 _AES_METHOD, _AES_EXTRA_ID = 99, 0x9901
 _METHODS = (0, 1, 6, 8, 9, 12, 14, 93, 95, 98, _AES_METHOD)
@@ -52,7 +53,7 @@ def _listed_members(data: bytes) -> list[_Member] | None:
 
 def _leading_members(data: bytes) -> list[_Member]:
     """Walk the local headers of an archive that has lost its directory."""
-    members, position = [], 0
+    members, position = [], len(_SPLIT_MARK) * data.startswith(_SPLIT_MARK)
     while 0 <= position <= len(data) - _LOCAL_HEADER.size:
         _, version, flags, method, name_bytes, extra_bytes = _LOCAL_HEADER.unpack_from(
             data, position
@@ -67,7 +68,7 @@ def _leading_members(data: bytes) -> list[_Member]:
 
 
 def _read(data: bytes) -> Recognition | None:
-    if not data.startswith((b"PK\3\4", b"PK\5\6")):
+    if not data.startswith((b"PK\3\4", b"PK\5\6", _SPLIT_MARK + b"PK\3\4")):
         return None
     members = _listed_members(data)
     if members is not None:
