@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from benchmarks import accuracy, peers, speed
-from training.sources import Sources
+from training.sources import Sources, data_option
 
 PARTS = {
     "false-alarms": accuracy.false_alarms,
@@ -22,13 +22,7 @@ PARTS = {
 
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice([*PARTS, "mixed"]))
-@click.option(
-    "--data",
-    envvar="BITSLEUTH_DATA",
-    required=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Folder that holds corpus/ and identify/. Defaults to $BITSLEUTH_DATA.",
-)
+@data_option
 @click.option("--trials", default=1000, type=click.IntRange(10), show_default=True)
 @click.option("--seed", default=2027, show_default=True)
 def main(parts: tuple[str, ...], data: Path, trials: int, seed: int) -> None:

@@ -6,20 +6,14 @@ import click
 
 from bitsleuth.models.file import SHIPPED_FOLDER
 from training import fragments, plaintext
-from training.sources import Sources
+from training.sources import Sources, data_option
 
 MODELS = ("plaintext", "fragments")
 
 
 @click.command()
 @click.argument("models", nargs=-1, type=click.Choice(MODELS))
-@click.option(
-    "--data",
-    envvar="BITSLEUTH_DATA",
-    required=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Folder that holds corpus/. Defaults to $BITSLEUTH_DATA.",
-)
+@data_option
 @click.option("--out", default=SHIPPED_FOLDER, type=click.Path(file_okay=False, path_type=Path))
 @click.option("--seed", default=1, show_default=True)
 @click.option("--scale", default=1.0, help="Share of the usual number of training windows.")

@@ -11,10 +11,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import click
+
 from training.records import make_records
 
 Split = Literal["train", "test"]
 KINDS = ("english", "other-prose", "code", "records", "executable")
+
+data_option = click.option(
+    "--data",
+    envvar="BITSLEUTH_DATA",
+    required=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Folder of public data, with corpus/ in it. Defaults to $BITSLEUTH_DATA.",
+)
 
 _OTHER_LANGUAGES = ("deu", "fra", "ita", "spa")
 _TYPEWRITER_MARKS = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "—": "--", "–": "-"})

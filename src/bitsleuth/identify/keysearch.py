@@ -1,6 +1,6 @@
 """The key bytes that make columns of ciphertext likeliest under a plaintext model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -15,8 +15,8 @@ UNDO: dict[str, Callable[..., Array]] = {"xor": np.bitwise_xor, "add": np.subtra
 HYPOTHESES = [(model, operation) for model in NAMES for operation in UNDO]
 
 # A column with this many bytes is settled by the bytes' frequencies and a few rivals.
-_PLENTY_OF_ROWS = 48
-_MAX_PAIR_LOOKUPS = 1 << 20
+_PLENTY_OF_ROWS = 24
+_MAX_PAIR_LOOKUPS = 1 << 18
 
 
 class Columns(NamedTuple):
@@ -42,20 +42,19 @@ class Columns(NamedTuple):
 
 
 @cache
-def _cost_table() -> Array:
-    """Return the cost of each cipher byte (rows) under each hypothesis and key byte."""
+def _cost_table(hypothesis: int) -> Array:
+    """Return the cost of each cipher byte (rows) under each key byte (columns)."""
+    model, operation = HYPOTHESES[hypothesis]
     values = np.arange(256, dtype=np.uint8)
-    plain = {name: undo(values[:, None], values).astype(np.intp) for name, undo in UNDO.items()}
-    models = plaintext_models()
-    return np.hstack([models[model].first[plain[operation]] for model, operation in HYPOTHESES])
+    table: Array = plaintext_models()[model].first[UNDO[operation](values[:, None], values)]
+    return table
 
 
-def column_costs(columns: Columns) -> Array:
-    """Return each key byte's cost from frequencies alone, shape (hypotheses, key bytes, 256)."""
-    counts = row_counts(columns.cells.T)
+def column_costs(columns: Columns, hypotheses: Iterable[int]) -> dict[int, Array]:
+    """Return each key byte's cost from frequencies alone, as (key bytes, 256) by hypothesis."""
+    counts = row_counts(columns.cells.T).astype(np.float32)
     counts[:, 0] -= np.count_nonzero(~columns.is_present, axis=0)
-    costs: Array = counts.astype(np.float32) @ _cost_table()
-    return costs.reshape(len(counts), len(HYPOTHESES), 256).transpose(1, 0, 2)
+    return {hypothesis: counts @ _cost_table(hypothesis) for hypothesis in hypotheses}
 
 
 def best_key(columns: Columns, costs: Array, hypothesis: int, *, is_cyclic: bool) -> Bytes:
@@ -66,7 +65,7 @@ def best_key(columns: Columns, costs: Array, hypothesis: int, *, is_cyclic: bool
     """
     model, operation = HYPOTHESES[hypothesis]
     n_rows, n_columns = columns.cells.shape
-    n_choices = 4 if n_rows >= _PLENTY_OF_ROWS else 12
+    n_choices = 5 if n_rows >= _PLENTY_OF_ROWS else 10
     choices = np.argpartition(costs, n_choices, axis=1)[:, :n_choices].astype(np.uint8)
 
     cells, is_present = (part.ravel() for part in columns)

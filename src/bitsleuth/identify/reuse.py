@@ -70,9 +70,8 @@ def _estimate_keystream(heads: list[Bytes]) -> Bytes | None:
         return None
     length = sorted(map(len, distinct))[-MIN_MESSAGES_TO_SOLVE]
     columns = Columns.of_rows([head[:length] for head in distinct])
-    costs = column_costs(columns)
-    hypotheses = [HYPOTHESES.index((model, "xor")) for model in LANGUAGES]
-    keys = [best_key(columns, costs[index], index, is_cyclic=False) for index in hypotheses]
+    costs = column_costs(columns, [HYPOTHESES.index((model, "xor")) for model in LANGUAGES])
+    keys = [best_key(columns, each, index, is_cyclic=False) for index, each in costs.items()]
     return min(
         keys, key=lambda key: bits_per_byte((columns.cells ^ key)[columns.is_present].tobytes())
     )

@@ -2,6 +2,8 @@
 
 import math
 import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,16 +26,12 @@ from bitsleuth.identify.attempts import (
 from bitsleuth.identify.budget import Budget
 from bitsleuth.identify.keysearch import HYPOTHESES, UNDO, Columns, best_key, column_costs
 from bitsleuth.identify.result import Identification, verdict
-from bitsleuth.models.plaintext import (
-    BINARIES,
-    LANGUAGES,
-    TEXTS,
-    plaintext_models,
-)
+from bitsleuth.models.plaintext import BINARIES, LANGUAGES, TEXTS, plaintext_models
 
 _SAMPLE_BYTES = 1024 * KIB
 _PROBE_BYTES = 4 * KIB
 _MAX_PROBES = 8
+_SCREENED_BYTES = 256
 _MAX_LAG = 4 * MAX_KEY_BYTES
 _IS_MULTIPLE = np.arange(1, _MAX_LAG + 1) % np.arange(1, MAX_KEY_BYTES + 1)[:, None] == 0
 
@@ -75,42 +73,69 @@ def _likely_periods(sample: Bytes) -> list[int]:
     divisors = {n for period in periods for n in range(1, period) if period % n == 0}
     # A key can nearly repeat, as "password1password2" does.
     best = 1 + int(ranked[0])
-    periods |= {
-        n for n in (2 * best, 3 * best) if n <= len(rates) and rates[n - 1] > rates[best - 1]
-    }
+    for multiple in range(2 * best, min(3 * best, len(rates)) + 1, best):
+        if (
+            excess_bits(
+                matches[multiple - 1], comparisons[multiple - 1], min(rates[best - 1], 0.99)
+            )
+            > 0.5
+        ):
+            periods.add(multiple)
     return sorted({1, *periods, *(n for n in divisors if rates[n - 1] > floor)})
+
+
+class _Lead(NamedTuple):
+    """A key length and hypothesis, priced by byte frequencies alone."""
+
+    bits: float
+    hypothesis: int
+    period: int
+    columns: Columns
+    costs: Array
+
+    @property
+    def model(self) -> str:
+        return HYPOTHESES[self.hypothesis][0]
+
+
+def _leads(sample: Bytes, period: int, hypotheses: list[int]) -> Iterator[_Lead]:
+    columns = Columns.of_period(sample, period)
+    # A few columns of a long key are enough to rule most hypotheses out.
+    n_screened = max(8, _SCREENED_BYTES * period // len(sample))
+    if period > 2 * n_screened:
+        chosen = np.linspace(0, period - 1, n_screened).astype(int)
+        screened = column_costs(Columns(*(part[:, chosen] for part in columns)), hypotheses)
+        hypotheses = sorted(screened, key=lambda each: screened[each].min(axis=1).sum())[:8]
+    for hypothesis, costs in column_costs(columns, hypotheses).items():
+        yield _Lead(float(costs.min(axis=1).sum()) + 8 * period, hypothesis, period, columns, costs)
 
 
 def _attempts(sample: Bytes, periods: list[int], models: tuple[str, ...]) -> list[Attempt]:
     """Refine the hypotheses that byte frequencies favour."""
-    ranked = []
-    unkeyed_bits = math.inf
-    for period in periods:
-        columns = Columns.of_period(sample, period)
-        costs = column_costs(columns)
-        unkeyed_bits = float(costs[:, :, 0].sum(axis=1).min())
-        for hypothesis, total in enumerate(costs.min(axis=2).sum(axis=1).tolist()):
-            if HYPOTHESES[hypothesis][0] in models:
-                ranked.append((total + 8 * period, hypothesis, columns, costs[hypothesis]))
-    ranked.sort(key=lambda entry: entry[:2])
+    hypotheses = [index for index, (model, _) in enumerate(HYPOTHESES) if model in models]
+    leads = [lead for period in periods for lead in _leads(sample, period, hypotheses)]
+    leads.sort(key=lambda lead: lead[:3])
     is_long = len(sample) >= _LONG_BYTES
-    if is_long and unkeyed_bits - ranked[0][0] < MIN_GAIN_BITS_PER_BYTE / 4 * len(sample):
+    unkeyed_bits = min(lead.costs[0, 0] for lead in leads if lead.period == 1)
+    if is_long and unkeyed_bits - leads[0].bits < MIN_GAIN_BITS_PER_BYTE / 4 * len(sample):
         return []
     # Frequencies can flatter a hypothesis by luck in short columns, and by a little in long ones.
     # They cannot tell UTF-16 from padded strings at all, so UTF-16 sets no standard.
-    standard = next(total for total, index, *_ in ranked if HYPOTHESES[index][0] != "utf-16")
-    cutoff = standard + 40 + 0.25 * len(sample)
-    chosen = [entry for entry in ranked[: 4 if is_long else 6] if entry[0] <= cutoff]
+    cutoff = next(lead.bits for lead in leads if lead.model != "utf-16") + 40 + 0.25 * len(sample)
+    chosen = [lead for lead in leads[: 4 if is_long else 6] if lead.bits <= cutoff]
     # A plaintext that itself repeats flatters long keys, so shorter ones get a hearing as text.
-    longest = max(len(entry[3]) for entry in chosen)
-    heard = {(len(entry[3]), entry[1]) for entry in chosen}
-    for period in (period for period in periods if period < longest):
-        entry = next(e for e in ranked if len(e[3]) == period and HYPOTHESES[e[1]][0] in _WRITING)
-        if (period, entry[1]) not in heard and entry[0] < _MAX_HEARD_BITS * len(sample):
-            chosen.append(entry)
+    longest = max(lead.period for lead in chosen)
+    writings = {lead.period: lead for lead in reversed(leads) if lead.model in _WRITING}
+    chosen += [
+        lead
+        for lead in writings.values()
+        if lead.period < longest
+        and lead.bits < _MAX_HEARD_BITS * len(sample)
+        and not any(lead is other for other in chosen)
+    ]
     return [
         try_key(sample, *HYPOTHESES[index], best_key(columns, costs, index, is_cyclic=True))
-        for _, index, columns, costs in chosen
+        for _, index, _, columns, costs in chosen
     ]
 
 
@@ -205,9 +230,8 @@ def detect_repeating_key(
     """Recover the shortest key under which `data` reads as text or as a binary."""
     sample = data[:_SAMPLE_BYTES]
     periods = _likely_periods(sample)
-    attempts = (
-        _attempts(sample, periods, TEXTS if text_only else TEXTS + BINARIES) if periods else []
-    )
+    models = TEXTS if text_only else TEXTS + BINARIES
+    attempts = _attempts(sample, periods, models) if periods else []
     if not attempts:
         return None
     required_bits = budget.required_bits("xor")
