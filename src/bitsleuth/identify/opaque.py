@@ -1,5 +1,7 @@
 """Bytes with no header that are not text: try each detector, then the tests of uniformity."""
 
+from collections.abc import Callable
+
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import KIB
@@ -17,8 +19,10 @@ from bitsleuth.models.plaintext import bits_per_byte
 
 MIN_BYTES = 16
 
+Detector = Callable[[Bytes, Budget], Identification | None]
+
 # ECB over zeros also looks like a repeating key, and an LCG's low byte is also linear.
-DETECTORS = (detect_ecb, detect_repeating_key, detect_lcg, detect_lfsr)
+DETECTORS: tuple[Detector, ...] = (detect_ecb, detect_repeating_key, detect_lcg, detect_lfsr)
 
 _MAX_EXECUTABLE_BITS = 6.6
 _MIN_ZERO_SHARE = 0.04

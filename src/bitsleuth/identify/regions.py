@@ -11,7 +11,7 @@ from typing import BinaryIO
 import numpy as np
 
 from bitsleuth.core import units
-from bitsleuth.core.arrays import Array, Bytes, as_array
+from bitsleuth.core.arrays import Bytes, as_array
 from bitsleuth.core.errors import LimitError
 from bitsleuth.core.limits import KIB, MAX_MAP_REGIONS, MIB
 from bitsleuth.features.counts import byte_counts, entropy_bits
@@ -35,6 +35,8 @@ _MAX_BATCH_BYTES = 4 * MIB
 _ASSUMED_TILES = 1 << 14
 # With less evidence than this, a border stays where its tiles meet.
 _MIN_BORDER_BITS = 100
+_DESCRIBING_BYTES = 16 * KIB
+_BLOCK_BYTES = 512
 
 
 @dataclass
@@ -76,23 +78,38 @@ def _runs(tiles: Iterable[tuple[Bytes, Name]]) -> Iterator[_Run]:
         yield run
 
 
-def _best_split(left: _Run, across: Bytes, right: _Run) -> tuple[int, Array]:
-    """Return where `across` turns from like `left` to like `right`, and each split's cost."""
-    sides = []
-    for side in (left.tail[0], right.head[-1]):
-        counts = byte_counts(side) + 0.5
-        sides.append(np.log2(counts.sum() / counts))
-    steps = np.empty(len(across) + 1)
-    steps[0] = byte_counts(across) @ sides[1]
-    (sides[0] - sides[1]).take(across, out=steps[1:], mode="clip")
-    costs = np.cumsum(steps, out=steps)
-    split = int(costs.argmin())
-    # Fill ends at the first other byte, however common its own byte is on the other side.
+def _fill_split(left: _Run, across: Bytes, right: _Run) -> int | None:
+    """Fill ends at the first other byte, however common its own byte is on the other side."""
     if left.name.label == "fill":
-        split = int(np.append(across != left.tail[0][0], True).argmax())
-    elif right.name.label == "fill":
-        split = len(across) - int(np.append(across[::-1] != right.head[0][0], True).argmax())
-    return split, costs
+        return int(np.append(across != left.tail[0][0], True).argmax())
+    if right.name.label == "fill":
+        return len(across) - int(np.append(across[::-1] != right.head[0][0], True).argmax())
+    return None
+
+
+class _Splits:
+    """The cost of coding `across` like `left` up to some offset, and like `right` after it."""
+
+    def __init__(self, left: _Run, across: Bytes, right: _Run) -> None:
+        sides = (left.tail[0][:_DESCRIBING_BYTES], right.head[-1][-_DESCRIBING_BYTES:])
+        counts = np.array([byte_counts(side) + 0.5 for side in sides])
+        self._bits = np.log2(counts.sum(axis=1, keepdims=True) / counts)
+        self._across = across
+        self._gaps = (self._bits[0] - self._bits[1]).astype(np.float32).take(across)
+
+    def best(self) -> int:
+        """Return the cheapest offset, searching by blocks and then by bytes."""
+        blocks = np.add.reduceat(self._gaps, range(0, len(self._gaps), _BLOCK_BYTES))
+        start = max(int(np.append(0, blocks).cumsum().argmin()) - 1, 0) * _BLOCK_BYTES
+        return start + int(np.append(0, self._gaps[start:][: 2 * _BLOCK_BYTES]).cumsum().argmin())
+
+    def extra_bits(self, offset: int) -> float:
+        """Return what a split at `offset` costs beyond one at 0."""
+        return float(self._gaps[:offset].sum())
+
+    def total_bits(self, offset: int) -> float:
+        """Return the whole cost of a split at `offset`."""
+        return float(byte_counts(self._across) @ self._bits[1]) + self.extra_bits(offset)
 
 
 def _straddled_border(left: _Run, middle: _Run, right: _Run) -> int | None:
@@ -100,20 +117,26 @@ def _straddled_border(left: _Run, middle: _Run, right: _Run) -> int | None:
     if len(middle.head) > 1 or _kind(left.name) == _kind(right.name):
         return None
     (tile,) = middle.head
-    split, costs = _best_split(left, tile, right)
+    splits = _Splits(left, tile, right)
+    split = _fill_split(left, tile, right) or splits.best()
     slack = 0.1 if middle.name.family == "unknown" else -0.05
-    is_mixture = costs[split] / len(tile) < entropy_bits(byte_counts(tile)) + slack
+    is_mixture = splits.total_bits(split) / len(tile) < entropy_bits(byte_counts(tile)) + slack
     return middle.start + split if is_mixture else None
 
 
 def _sharpened_border(left: _Run, right: _Run) -> int:
     """Move a border to the byte where the frequencies change, if they clearly do."""
-    has_fill = "fill" in (left.name.label, right.name.label)
+    before, after = left.tail[-1], right.head[0]
+    if (split := _fill_split(left, np.concatenate([before, after]), right)) is not None:
+        return left.end + split - len(before)
     # A run's only tile describes it, so cannot also be judged.
-    before = left.tail[-1] if has_fill or len(left.tail) > 1 else left.tail[-1][:0]
-    after = right.head[0] if has_fill or len(right.head) > 1 else right.head[0][:0]
-    split, costs = _best_split(left, np.concatenate([before, after]), right)
-    is_clear = has_fill or costs[len(before)] - costs[split] > _MIN_BORDER_BITS
+    before = before if len(left.tail) > 1 else before[:0]
+    after = after if len(right.head) > 1 else after[:0]
+    if not len(before) + len(after):
+        return left.end
+    splits = _Splits(left, np.concatenate([before, after]), right)
+    split = splits.best()
+    is_clear = splits.extra_bits(len(before)) - splits.extra_bits(split) > _MIN_BORDER_BITS
     return left.end + (split - len(before) if is_clear else 0)
 
 

@@ -6,7 +6,7 @@ are taken to be alike if the first and last agree, and are bisected if they do n
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from bitsleuth.formats.text import as_text
 from bitsleuth.identify.budget import Budget
 from bitsleuth.identify.ecb import detect_ecb
 from bitsleuth.identify.fragments import score_fragment
-from bitsleuth.identify.opaque import DETECTORS, is_binary_data
+from bitsleuth.identify.opaque import DETECTORS, Detector, is_binary_data
 from bitsleuth.identify.prose import examine_text
 from bitsleuth.identify.result import Family
 from bitsleuth.identify.xor import detect_repeating_key
@@ -27,6 +27,8 @@ from bitsleuth.models.fragments import FragmentModel
 from bitsleuth.models.plaintext import plaintext_models
 
 _PROBE_BYTES = 16 * KIB
+_MAX_FLAT_SKEW = 1
+_UNKEYED_SHARES = {0x00: 0.1, 0x20: 0.05, 0xFF: 0.1}
 
 
 class Name(NamedTuple):
@@ -73,6 +75,22 @@ def _glance(tile: Bytes) -> Name | _Fingerprint:
     return _Fingerprint(skew, has_repeats, bool(counts[128:].sum() < len(tile) / 8))
 
 
+def _is_in_between(glances: list[Name | _Fingerprint]) -> bool:
+    """Say whether the middle of three tiles is a mixture, on which a probe would be wasted."""
+    if len(set(glances)) < 3 or isinstance(glances[1], Name) or glances[1].skew <= _MAX_FLAT_SKEW:
+        return False
+    return any(isinstance(seen, Name) or seen == _UNIFORM for seen in glances)
+
+
+def _detectors_for(counts: Array, is_flat: bool) -> Sequence[Detector]:
+    """Only flat bytes can be under a keystream, and a key moves the spaces and the padding."""
+    if is_flat:
+        return DETECTORS
+    commonest = int(counts.argmax())
+    is_unkeyed = counts[commonest] > _UNKEYED_SHARES.get(commonest, 1) * counts.sum()
+    return (detect_ecb,) if is_unkeyed else (detect_ecb, detect_repeating_key)
+
+
 class TileNamer:
     """Names batch after batch of consecutive tiles.
 
@@ -92,9 +110,14 @@ class TileNamer:
         """Return a name for each tile."""
         names: dict[int, Name] = {}
         groups = defaultdict(list)
-        for index, seen in enumerate(map(_glance, tiles)):
+        glances = list(map(_glance, tiles))
+        for index, seen in enumerate(glances):
             if isinstance(seen, Name):
                 names[index] = seen
+            elif len(tiles[index]) > _PROBE_BYTES and _is_in_between(
+                glances[index - 1 : index + 2]
+            ):
+                names[index] = Name("unknown", "unknown")
             else:
                 groups[seen].append(index)
         for fingerprint, indices in groups.items():
@@ -138,10 +161,11 @@ class TileNamer:
         if (text := as_text(data)) is not None:
             found = examine_text(data[: 4 * KIB], text, self._budget)
             return Name("xor", found.label) if found.family == "xor" else Name("plain", "text")
-        # Only faint signals need a long look, and only flat bytes can be under a keystream.
-        is_flat = fingerprint.skew < 2
+        # Only faint signals need a long look.
+        is_flat = fingerprint.skew <= _MAX_FLAT_SKEW
         sample = tile[: _PROBE_BYTES if is_flat else _PROBE_BYTES // 2]
-        for detect in DETECTORS if is_flat else (detect_ecb, detect_repeating_key):
+        counts = byte_counts(sample)
+        for detect in _detectors_for(counts, is_flat):
             if named := detect(sample, self._budget):
                 return Name(named.family, named.label)
         tested = sample if fingerprint == _UNIFORM else tile
@@ -150,7 +174,7 @@ class TileNamer:
             return Name("compressed", score.compressor)
         if is_flat and not any(find_flaws(tested, self._budget.required_bits("uniformity"))):
             return Name("random", "random")
-        if is_binary_data(sample, byte_counts(sample)):
+        if is_binary_data(sample, counts):
             return Name("file", "binary-data")
         # Repeats can be too far apart for the sample to hold a pair.
         is_ecb = is_flat and fingerprint.has_repeats and detect_ecb(tile, self._budget)
