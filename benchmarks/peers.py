@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from benchmarks import samples
@@ -26,6 +27,7 @@ def find_tool(name: str) -> str | None:
 
 BITSLEUTH = [find_tool("bitsleuth") or "bitsleuth", "identify", "--json"]
 
+_XORTOOL_SECONDS = 3
 _NO_NAME = ("data", "unknown", "randombytes")
 _SPELLINGS = {"zstd": ("zstd", "zstandard"), "bzip2": ("bzip",), "pgp": ("pgp", "gpg")}
 
@@ -55,7 +57,9 @@ def _xortool_plaintexts(data: bytes, commonest_byte: str) -> list[bytes] | None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "input").write_bytes(data)
         command = [program, "-c", commonest_byte, "input"]
-        subprocess.run(command, cwd=folder, capture_output=True, check=False)
+        # It writes out every tied key, and there can be millions.
+        with suppress(subprocess.TimeoutExpired):
+            subprocess.run(command, cwd=folder, capture_output=True, timeout=_XORTOOL_SECONDS)
         return [path.read_bytes() for path in Path(folder).glob("xortool_out/*.out")]
 
 
@@ -102,7 +106,7 @@ def peers(rng: random.Random, sources: Sources, n: int) -> None:
             ("english", 4000, "20"),
             ("executable", 16000, "00"),
         ):
-            texts = [sources.take(rng, kind, size) for _ in range(n // 5)]
+            texts = [sources.take(rng, kind, size) for _ in range(n // 10)]
             if kind == "executable":
                 texts = [rng.choice(sources.documents[kind])[:size] for _ in texts]
             pairs = [

@@ -125,6 +125,7 @@ def test_layers_are_listed_outermost_first(memo):
         ("SXMgaXQgeW91Pz8\\/", "Is it you???"),
         ("{0x54, 0x68, 0x65};", "The"),
         ('"\\x54\\x68"\n"\\x65";', "The"),
+        (base64.b85encode(b"mugs and large jugs").decode(), "mugs and large jugs"),
         ("JxF12TrwUP45BMd", "Hello World"),
     ],
 )

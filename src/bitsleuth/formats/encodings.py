@@ -256,7 +256,7 @@ def _base85(text: bytes) -> Iterator[Decoding]:
     framed = text.removeprefix(b"<~").removesuffix(b"~>")
     if text.endswith(b"~>") and _spelled_with(framed, _ASCII85 + b"z"):
         yield from _base85_dialect(framed, "Ascii85", _ASCII85, 0)
-    if is_in_words or (len(text) > 16 and _spelled_with(text, _BASE64 + b"-_=:,")):
+    if is_in_words or (len(text) >= 40 and _spelled_with(text, _BASE64 + b"-_=:,")):
         return
     # Quotes and brackets are digits in some dialects, so the text is tried with and without.
     for digits in dict.fromkeys((text, _unquoted(text))):

@@ -119,13 +119,13 @@ def _best_among(text: bytes, names: Iterable[str]) -> Reading | None:
         (_decoded_bits(each) + (0 if each.name in _NUMERIC else _layout_bits(text)), each)
         for each in decodings(text, names)
     ]
-    # Percent escapes, prefixes and offsets occur nowhere else; padding only helps a close call.
-    evident = [pair for pair in scored if not pair[1].surprise_bits and pair[1].name in _EVIDENT]
-    bits, best = min(evident or scored, key=lambda pair: pair[0], default=(math.inf, None))
+    bits, best = min(scored, key=lambda pair: pair[0], default=(math.inf, None))
     if best is None or bits == math.inf:
         return None
     is_numeric = best.name in _NUMERIC
-    if evident or bits < _undecoded_bits(text, is_numeric):
+    # Percent escapes, prefixes and offsets occur nowhere else; padding only helps a close call.
+    is_evident = best.name in _EVIDENT and not best.surprise_bits
+    if is_evident or bits < _undecoded_bits(text, is_numeric):
         return Reading(best, is_convincing=True)
     is_open = best.name == "decimal" if is_numeric else bits_per_byte(text) > READABLE_BITS
     return Reading(best, is_convincing=False) if is_open else None
