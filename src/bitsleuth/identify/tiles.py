@@ -50,8 +50,6 @@ _UNIFORM = _Fingerprint(0, False, False)
 def _unkeyed_name(tile: Bytes, counts: Array) -> Name | None:
     """Name a tile whose bytes, as they stand, have the frequencies of text or of a binary."""
     shares = counts / len(tile)
-    if shares.max() == 1:
-        return Name("file", "fill")
     bits = {name: shares @ model.first for name, model in plaintext_models().items()}
     is_like_text = min(bits["prose"], bits["code"]) < 5.8 or bits["base64"] < 6.2
     if (is_like_text or bits["utf-16"] < 4) and as_text(tile.tobytes()):
@@ -64,6 +62,9 @@ def _unkeyed_name(tile: Bytes, counts: Array) -> Name | None:
 
 def _glance(tile: Bytes) -> Name | _Fingerprint:
     """Return the name if the histogram settles it, and a fingerprint if not."""
+    # A histogram is slowest on one repeated byte, where a comparison will do.
+    if tile[0] == tile[-1] and (tile == tile[0]).all():
+        return Name("file", "fill")
     counts = byte_counts(tile)
     if name := _unkeyed_name(tile, counts):
         return name

@@ -10,7 +10,7 @@ import numpy as np
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import KIB
-from bitsleuth.features.counts import coincidences
+from bitsleuth.features.counts import byte_counts, coincidences
 from bitsleuth.features.evidence import excess_bits
 from bitsleuth.formats.text import is_flawless
 from bitsleuth.identify.attempts import (
@@ -81,7 +81,10 @@ def _likely_periods(sample: Bytes) -> list[int]:
             > 0.5
         ):
             periods.add(multiple)
-    return sorted({1, *periods, *(n for n in divisors if rates[n - 1] > floor)})
+    # Under a one-byte key, bytes coincide at every lag.
+    if is_short or rates[0] > min(_TEXT_RATE, 0.6 * rates[ranked[0]]):
+        periods.add(1)
+    return sorted({*periods, *(n for n in divisors if rates[n - 1] > floor)})
 
 
 class _Lead(NamedTuple):
@@ -116,7 +119,8 @@ def _attempts(sample: Bytes, periods: list[int], models: tuple[str, ...]) -> lis
     leads = [lead for period in periods for lead in _leads(sample, period, hypotheses)]
     leads.sort(key=lambda lead: lead[:3])
     is_long = len(sample) >= _LONG_BYTES
-    unkeyed_bits = min(lead.costs[0, 0] for lead in leads if lead.period == 1)
+    counts = byte_counts(sample)
+    unkeyed_bits = min(counts @ plaintext_models()[model].first for model in models)
     if is_long and unkeyed_bits - leads[0].bits < MIN_GAIN_BITS_PER_BYTE / 4 * len(sample):
         return []
     # Frequencies can flatter a hypothesis by luck in short columns, and by a little in long ones.

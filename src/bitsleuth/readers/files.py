@@ -12,12 +12,13 @@ from typing import cast
 
 from bitsleuth.core import units
 from bitsleuth.core.errors import InputError, LimitError, describe_os_error
-from bitsleuth.core.limits import MIB
+from bitsleuth.core.limits import KIB, MIB
 from bitsleuth.formats.text import text_encoding
 
 STANDARD_INPUT = "-"
 
 _PIPE_WAIT_SECONDS = 2
+_FIRST_READ_BYTES = 64 * KIB
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,8 @@ class Source:
         """Return the content, or its first `max_bytes`."""
         with self.open() as stream:
             # Asking for the limit at once would reserve that much memory for every small file.
-            data = stream.read(min(max_bytes, MIB))
-            if len(data) < MIB:
+            data = stream.read(min(max_bytes, _FIRST_READ_BYTES))
+            if len(data) < _FIRST_READ_BYTES:
                 return data
             whole = io.BytesIO()
             while data:
