@@ -100,8 +100,10 @@ class _Splits:
     def best(self) -> int:
         """Return the cheapest offset, searching by blocks and then by bytes."""
         blocks = np.add.reduceat(self._gaps, range(0, len(self._gaps), _BLOCK_BYTES))
-        start = max(int(np.append(0, blocks).cumsum().argmin()) - 1, 0) * _BLOCK_BYTES
-        return start + int(np.append(0, self._gaps[start:][: 2 * _BLOCK_BYTES]).cumsum().argmin())
+        start = max(int(np.insert(blocks, 0, 0).cumsum().argmin()) - 1, 0) * _BLOCK_BYTES
+        return start + int(
+            np.insert(self._gaps[start:][: 2 * _BLOCK_BYTES], 0, 0).cumsum().argmin()
+        )
 
     def extra_bits(self, offset: int) -> float:
         """Return what a split at `offset` costs beyond one at 0."""
@@ -230,18 +232,19 @@ def map_regions(
     namer = TileNamer(model, false_alarms, n_tiles)
     digest = hashlib.sha256()
 
-    def named_tiles() -> Iterator[tuple[Bytes, Name]]:
+    def tile_batches() -> Iterator[list[Bytes]]:
         for batch in _batches(head, stream, size * min(size // KIB, _MAX_BATCH_BYTES // size)):
             digest.update(batch)
-            tiles = np.split(as_array(batch), range(size, len(batch) - size // 2, size))
-            yield from zip(tiles, namer.name(tiles), strict=True)
+            yield np.split(as_array(batch), range(size, len(batch) - size // 2, size))
             on_progress(len(batch))
 
     if len(head) < MIN_BYTES:
         digest.update(head)
         found, regions = too_short(len(head)), []
     else:
-        regions = list(itertools.islice(_regions(_runs(named_tiles())), MAX_MAP_REGIONS + 1))
+        regions = list(
+            itertools.islice(_regions(_runs(namer.name(tile_batches()))), MAX_MAP_REGIONS + 1)
+        )
         if len(regions) > MAX_MAP_REGIONS:
             raise LimitError(name, f"has more than {MAX_MAP_REGIONS:,} regions; raise --tile-bytes")
         found = _summary(regions, head, size)

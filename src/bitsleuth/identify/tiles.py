@@ -6,7 +6,7 @@ are taken to be alike if the first and last agree, and are bisected if they do n
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -105,10 +105,22 @@ class TileNamer:
         self._model = model
         self._budget = Budget(false_alarms / n_tiles)
         self._latest: dict[_Fingerprint, Name] = {}
-        self._was_compressed = False
 
-    def name(self, tiles: list[Bytes]) -> list[Name]:
-        """Return a name for each tile."""
+    def name(self, batches: Iterable[list[Bytes]]) -> Iterator[tuple[Bytes, Name]]:
+        """Yield each tile with its name."""
+        tiles: list[Bytes] = []
+        names: list[Name] = []
+        for batch in batches:
+            # The last batch is held back, because this one may show it to be compressed.
+            n_held = len(tiles)
+            tiles, names = tiles + batch, names + self._name_batch(batch)
+            self._spread_compressed(tiles, names, range(max(n_held - 1, 0), len(tiles)))
+            self._spread_compressed(tiles, names, reversed(range(len(tiles))))
+            yield from zip(tiles[:n_held], names[:n_held], strict=True)
+            tiles, names = tiles[n_held:], names[n_held:]
+        yield from zip(tiles, names, strict=True)
+
+    def _name_batch(self, tiles: list[Bytes]) -> list[Name]:
         names: dict[int, Name] = {}
         groups = defaultdict(list)
         glances = list(map(_glance, tiles))
@@ -129,16 +141,13 @@ class TileNamer:
             )
             names.update(zip(indices, found, strict=True))
             self._latest[fingerprint] = found[-1]
-        in_order = [names[index] for index in range(len(tiles))]
-        self._spread_compressed(tiles, in_order, range(len(tiles)), self._was_compressed)
-        self._spread_compressed(tiles, in_order, reversed(range(len(tiles))), False)
-        self._was_compressed = in_order[-1].family == "compressed"
-        return in_order
+        return [names[index] for index in range(len(tiles))]
 
     def _spread_compressed(
-        self, tiles: list[Bytes], names: list[Name], order: Iterable[int], is_inside: bool
+        self, tiles: list[Bytes], names: list[Name], order: Iterable[int]
     ) -> None:
         """Beside a compressed tile the odds are even, so the model's leaning is proof enough."""
+        is_inside = False
         for index in order:
             if is_inside and names[index].family in ("random", "unknown"):
                 score = score_fragment(tiles[index], self._model)
