@@ -28,6 +28,7 @@ from bitsleuth.models.plaintext import plaintext_models
 
 _PROBE_BYTES = 16 * KIB
 _MAX_FLAT_SKEW = 1
+_LOST_LOG_ODDS = -6
 _UNKEYED_SHARES = {0x00: 0.1, 0x20: 0.05, 0xFF: 0.1}
 
 
@@ -147,13 +148,21 @@ class TileNamer:
         self, tiles: list[Bytes], names: list[Name], order: Iterable[int]
     ) -> None:
         """Beside a compressed tile the odds are even, so the model's leaning is proof enough."""
-        is_inside = False
+        inside: Name | None = None
+        doubtful: list[int] = []
+        log_odds = 0.0
         for index in order:
-            if is_inside and names[index].family in ("random", "unknown"):
+            if inside and names[index].family in ("random", "unknown"):
                 score = score_fragment(tiles[index], self._model)
-                if score and score.log_odds > 0 and score.compressor:
-                    names[index] = Name("compressed", score.compressor)
-            is_inside = names[index].family == "compressed"
+                log_odds += score.log_odds if score and score.compressor else -math.inf
+                # One faint tile does not end the region if the next makes up for it.
+                doubtful.append(index)
+                if _LOST_LOG_ODDS < log_odds <= 0:
+                    continue
+                for member in doubtful if log_odds > 0 else []:
+                    names[member] = inside
+            inside = names[index] if names[index].family == "compressed" else None
+            doubtful, log_odds = [], 0.0
 
     def _name_alike(
         self, tiles: list[Bytes], fingerprint: _Fingerprint, before: Name | None, last: Name
