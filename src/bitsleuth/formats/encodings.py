@@ -76,7 +76,7 @@ def _unquoted(text: bytes) -> bytes:
 
 
 def _refuse_overlong(name: str, text: bytes) -> None:
-    if len(text) > MAX_ENCODED_CHARACTERS[name]:
+    if name in MAX_ENCODED_CHARACTERS and len(text) > MAX_ENCODED_CHARACTERS[name]:
         limit = units.size(MAX_ENCODED_CHARACTERS[name])
         raise LimitError(name, f"{name} text is longer than the limit of {limit}")
 
@@ -111,8 +111,9 @@ def _hex(text: bytes) -> Iterator[Decoding]:
     digits = text.translate(None, _SEPARATORS)
     if not _spelled_with(digits, _HEX):
         return
-    is_punctuated = len(_unwrapped(text)) > len(digits)
-    groups = (_unwrapped(text) if is_punctuated else text).translate(_SEPARATORS_TO_SPACES)
+    unwrapped = _unwrapped(text)
+    is_punctuated = len(unwrapped) > len(digits)
+    groups = (unwrapped if is_punctuated else text).translate(_SEPARATORS_TO_SPACES)
     lengths = list(map(len, groups[: 4 * KIB].split()))
     if max(lengths, default=0) <= 3 and len(lengths) + is_prefixed > 1:
         # Short groups are one number each, with or without a leading zero.
@@ -184,8 +185,7 @@ def _radix(
     body = text.rstrip(b"=")
     if not _spelled_with(body, alphabet):
         return
-    if name in MAX_ENCODED_CHARACTERS:
-        _refuse_overlong(name, body)
+    _refuse_overlong(name, body)
     bits = len(alphabet).bit_length() - 1
     is_cut = len(body) * bits % 8 >= bits
     body = body[: len(body) - is_cut] or alphabet[:1] * 2

@@ -115,12 +115,16 @@ def _layout_bits(text: bytes) -> float:
 
 
 def _best_among(text: bytes, names: Iterable[str]) -> Reading | None:
+    found = decodings(text, names)
+    if not found:
+        return None
+    layout_bits = _layout_bits(text)
     scored = [
-        (_decoded_bits(each) + (0 if each.name in _NUMERIC else _layout_bits(text)), each)
-        for each in decodings(text, names)
+        (_decoded_bits(each) + (0 if each.name in _NUMERIC else layout_bits), each)
+        for each in found
     ]
-    bits, best = min(scored, key=lambda pair: pair[0], default=(math.inf, None))
-    if best is None or bits == math.inf:
+    bits, best = min(scored, key=lambda pair: pair[0])
+    if bits == math.inf:
         return None
     is_numeric = best.name in _NUMERIC
     # Percent escapes, prefixes and offsets occur nowhere else; padding only helps a close call.

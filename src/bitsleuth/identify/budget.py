@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 
 DEFAULT_FALSE_ALARMS = 0.001
+# Fewer bytes than this cannot be told from chance.
+MIN_BYTES = 16
 
 # The rest is for structure checks that random bytes pass by luck, and for error in the
 # fragment model's measured tail.

@@ -7,7 +7,7 @@ from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import KIB
 from bitsleuth.features.counts import byte_counts, entropy_bits
 from bitsleuth.features.uniformity import N_TESTS, Flaw, find_flaws
-from bitsleuth.identify.budget import Budget
+from bitsleuth.identify.budget import MIN_BYTES, Budget
 from bitsleuth.identify.ecb import detect_ecb
 from bitsleuth.identify.fragments import FragmentScore, detect_fragment, score_fragment
 from bitsleuth.identify.lcg import detect_lcg
@@ -16,8 +16,6 @@ from bitsleuth.identify.result import Identification, verdict
 from bitsleuth.identify.xor import detect_repeating_key
 from bitsleuth.models.fragments import FragmentModel
 from bitsleuth.models.plaintext import bits_per_byte
-
-MIN_BYTES = 16
 
 Detector = Callable[[Bytes, Budget], Identification | None]
 

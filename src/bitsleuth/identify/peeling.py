@@ -16,7 +16,7 @@ from bitsleuth.formats.spelling import best_reading
 from bitsleuth.formats.text import as_text
 from bitsleuth.identify.budget import DEFAULT_FALSE_ALARMS, Budget
 from bitsleuth.identify.ecb import detect_ecb
-from bitsleuth.identify.opaque import MIN_BYTES, examine_opaque
+from bitsleuth.identify.opaque import examine_opaque
 from bitsleuth.identify.prose import examine_text
 from bitsleuth.identify.result import Identification, plaintext_details, verdict
 from bitsleuth.identify.reuse import link_reused_keystreams
@@ -35,8 +35,7 @@ def _from_recognition(found: Recognition, data: bytes, budget: Budget) -> Identi
 
 
 def _key_over_text(data: bytes, budget: Budget) -> Identification | None:
-    is_long_enough = len(data) >= MIN_BYTES
-    return detect_repeating_key(as_array(data), budget, text_only=True) if is_long_enough else None
+    return detect_repeating_key(as_array(data), budget, text_only=True)
 
 
 @dataclass

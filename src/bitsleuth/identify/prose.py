@@ -3,8 +3,8 @@
 from bitsleuth.core import units
 from bitsleuth.core.arrays import as_array
 from bitsleuth.formats.text import LETTERS, is_flawless
-from bitsleuth.identify.budget import Budget
-from bitsleuth.identify.opaque import MIN_BYTES, too_short
+from bitsleuth.identify.budget import MIN_BYTES, Budget
+from bitsleuth.identify.opaque import too_short
 from bitsleuth.identify.result import Identification, verdict
 from bitsleuth.identify.xor import detect_repeating_key
 from bitsleuth.models.plaintext import SAMPLE_BYTES, bits_per_byte
@@ -28,7 +28,7 @@ def examine_text(data: bytes, text: str, budget: Budget) -> Identification:
     may_hide_binary = not is_flawless(text[: 16 * SAMPLE_BYTES])
     has_words = sample.count(b" ") >= _MIN_SPACE_SHARE * len(sample)
     may_hide_text = sample.isascii() and not has_words
-    if len(data) >= MIN_BYTES and (may_hide_binary or (may_hide_text and not is_readable)):
+    if may_hide_binary or (may_hide_text and not is_readable):
         keyed = detect_repeating_key(as_array(data), budget, text_only=not may_hide_binary)
         # A shift of the alphabet is a letter cipher, even where adding a constant nearly fits.
         if keyed and (n_letters < n_symbols or b"\n" in keyed.content.strip()):

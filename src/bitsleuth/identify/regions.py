@@ -17,8 +17,8 @@ from bitsleuth.core.limits import KIB, MAX_MAP_REGIONS, MIB
 from bitsleuth.features.counts import byte_counts, entropy_bits
 from bitsleuth.formats.signatures import recognise
 from bitsleuth.formats.text import as_text
-from bitsleuth.identify.budget import DEFAULT_FALSE_ALARMS
-from bitsleuth.identify.opaque import MIN_BYTES, too_short
+from bitsleuth.identify.budget import DEFAULT_FALSE_ALARMS, MIN_BYTES
+from bitsleuth.identify.opaque import too_short
 from bitsleuth.identify.result import Family, Identification, Region, verdict
 from bitsleuth.identify.tiles import Name, TileNamer
 from bitsleuth.models.fragments import FragmentModel, shipped_model

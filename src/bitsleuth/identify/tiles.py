@@ -18,7 +18,7 @@ from bitsleuth.features.uniformity import find_flaws
 from bitsleuth.formats.text import as_text
 from bitsleuth.identify.budget import Budget
 from bitsleuth.identify.ecb import detect_ecb
-from bitsleuth.identify.fragments import score_fragment
+from bitsleuth.identify.fragments import detect_fragment, score_fragment
 from bitsleuth.identify.opaque import DETECTORS, Detector, is_binary_data
 from bitsleuth.identify.prose import examine_text
 from bitsleuth.identify.result import Family
@@ -189,8 +189,8 @@ class TileNamer:
                 return Name(named.family, named.label)
         tested = sample if fingerprint == _UNIFORM else tile
         score = score_fragment(tested if is_flat else sample, self._model)
-        if score and score.compressor and score.bits >= self._budget.required_bits("fragments"):
-            return Name("compressed", score.compressor)
+        if score and (named := detect_fragment(score, self._budget.required_bits("fragments"))):
+            return Name(named.family, named.label)
         if is_flat and not any(find_flaws(tested, self._budget.required_bits("uniformity"))):
             return Name("random", "random")
         if is_binary_data(sample, counts):

@@ -23,7 +23,7 @@ from bitsleuth.identify.attempts import (
     is_sound,
     try_key,
 )
-from bitsleuth.identify.budget import Budget
+from bitsleuth.identify.budget import MIN_BYTES, Budget
 from bitsleuth.identify.keysearch import HYPOTHESES, UNDO, Columns, best_key, column_costs
 from bitsleuth.identify.result import Identification, verdict
 from bitsleuth.models.plaintext import BINARIES, LANGUAGES, TEXTS, plaintext_models
@@ -65,24 +65,18 @@ def _likely_periods(sample: Bytes) -> list[int]:
     rates = matches / comparisons
     contrast = excess_bits(matches, comparisons, min(max(rates[0], 1 / 256), 0.99))
     ranked = np.argsort(-contrast, kind="stable")[: 5 if is_short else 3]
-    if not is_short and contrast[ranked[0]] < 8:
+    best, best_rate, best_contrast = 1 + int(ranked[0]), rates[ranked[0]], contrast[ranked[0]]
+    if not is_short and best_contrast < 8:
         return [1]
-    periods = {1 + int(i) for i in ranked if is_short or contrast[i] > 0.6 * contrast[ranked[0]]}
+    periods = {1 + int(i) for i in ranked if is_short or contrast[i] > 0.6 * best_contrast}
     # Where the plaintext itself repeats, the key's length is a divisor that stands out less.
-    floor = _TEXT_RATE if rates.max() > _REPETITIVE_RATE else 0.6 * rates[ranked[0]]
+    floor = _TEXT_RATE if rates.max() > _REPETITIVE_RATE else 0.6 * best_rate
     divisors = {n for period in periods for n in range(1, period) if period % n == 0}
     # A key can nearly repeat, as "password1password2" does.
-    best = 1 + int(ranked[0])
-    for multiple in range(2 * best, min(3 * best, len(rates)) + 1, best):
-        if (
-            excess_bits(
-                matches[multiple - 1], comparisons[multiple - 1], min(rates[best - 1], 0.99)
-            )
-            > 0.5
-        ):
-            periods.add(multiple)
+    beyond_best = excess_bits(matches, comparisons, min(best_rate, 0.99))
+    periods |= {n for n in (2 * best, 3 * best) if n <= len(rates) and beyond_best[n - 1] > 0.5}
     # Under a one-byte key, bytes coincide at every lag.
-    if is_short or rates[0] > min(_TEXT_RATE, 0.6 * rates[ranked[0]]):
+    if is_short or rates[0] > min(_TEXT_RATE, 0.6 * best_rate):
         periods.add(1)
     return sorted({*periods, *(n for n in divisors if rates[n - 1] > floor)})
 
@@ -232,6 +226,8 @@ def detect_repeating_key(
     data: Bytes, budget: Budget, *, text_only: bool = False
 ) -> Identification | None:
     """Recover the shortest key under which `data` reads as text or as a binary."""
+    if len(data) < MIN_BYTES:
+        return None
     sample = data[:_SAMPLE_BYTES]
     periods = _likely_periods(sample)
     models = TEXTS if text_only else TEXTS + BINARIES
