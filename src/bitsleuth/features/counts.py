@@ -1,5 +1,7 @@
 """Counts of bytes, coincidences and repeats."""
 
+import math
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -8,6 +10,9 @@ from bitsleuth.core.limits import KIB
 
 # The chi-square of random bytes has mean 255, and passes this about once in 100,000.
 MAX_FLAT_CHI_SQUARE = 365
+
+# Shape (256, 8): the bits of each byte value, lowest first.
+BIT_OF_VALUE = np.arange(256)[:, None] >> np.arange(8) & 1
 
 # bincount widens its input to 8 bytes an item, so long inputs go through the cache in pieces.
 _PIECE_BYTES = 64 * KIB
@@ -37,6 +42,11 @@ def chi_square(counts: Array) -> float:
     """Return Pearson's statistic against equal counts."""
     total = int(counts.sum())
     return float(counts @ counts) * len(counts) / total - total
+
+
+def chi_square_sigmas(counts: Array) -> float:
+    """Return how many standard deviations `chi_square` lies above its mean on random data."""
+    return (chi_square(counts) - (len(counts) - 1)) / math.sqrt(2 * (len(counts) - 1))
 
 
 def coincidences(data: Bytes, max_lag: int) -> tuple[Array, Array]:

@@ -26,19 +26,24 @@ def _hadamard(bits: int) -> Array:
     return np.where(np.bitwise_count(masks[:, None] & masks) & 1, -1, 1).astype(np.float32)
 
 
+def bit_word_counts(data: Bytes, word_bits: int) -> Array:
+    """Count the words that start at each bit before the last 3 bytes, low bits first."""
+    windows = (sliding_words(data, 4).copy() >> _BIT_OFFSETS) & ((1 << word_bits) - 1)
+    return np.bincount(windows.ravel(), minlength=1 << word_bits)
+
+
 def parity_spectrum(data: Bytes) -> Array:
     """Return the z-score of each parity, shape (N_PARITIES,), reading low bits first.
 
     Entry i is for the mask 2i + 1; an even mask is a shifted copy of an odd one.
     """
-    windows = (sliding_words(data, 4).copy() >> _BIT_OFFSETS) & ((1 << WINDOW_BITS) - 1)
-    counts = np.bincount(windows.ravel(), minlength=1 << WINDOW_BITS)
+    counts = bit_word_counts(data, WINDOW_BITS)
     signed = (counts[0::2] - counts[1::2]).astype(np.float32)
     # The Walsh-Hadamard transform factors into two small matrix products.
     low_bits = (WINDOW_BITS - 1) // 2
     high_bits = WINDOW_BITS - 1 - low_bits
     sums = _hadamard(high_bits) @ signed.reshape(1 << high_bits, -1) @ _hadamard(low_bits)
-    spectrum: Array = sums.ravel() / np.float32(np.sqrt(windows.size))
+    spectrum: Array = sums.ravel() / np.float32(np.sqrt(8 * (len(data) - 3)))
     return spectrum
 
 

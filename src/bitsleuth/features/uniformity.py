@@ -9,14 +9,19 @@ import numpy as np
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Array, Bytes, sliding_words
 from bitsleuth.core.limits import KIB, MIB
-from bitsleuth.features.counts import byte_counts, chi_square, coincidences, row_counts
+from bitsleuth.features.counts import (
+    BIT_OF_VALUE,
+    byte_counts,
+    chi_square,
+    coincidences,
+    row_counts,
+)
 from bitsleuth.features.evidence import deviation_bits, excess_bits, histogram_bits, poisson_bits
 
 CHUNK_BYTES = MIB
 _MAX_LAG = 256
 _LAG_SAMPLE_BYTES = 16 * KIB
 _PATCH_BYTES = 1 * KIB
-_BIT_OF_VALUE = np.arange(256)[:, None] >> np.arange(8) & 1
 _PRINTABLE_SHARE = 95 / 256
 
 
@@ -48,7 +53,7 @@ def _one_value(counts: Array) -> Flaw:
 
 def _bit_bias(counts: Array) -> Flaw:
     total = counts.sum()
-    ones = counts @ _BIT_OF_VALUE
+    ones = counts @ BIT_OF_VALUE
     ones, trials = np.append(ones, ones.sum()), np.array([total] * 8 + [8 * total])
     bits = deviation_bits(ones, trials, 0.5)
     worst = int(bits.argmax())
