@@ -2,9 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -28,6 +28,23 @@ def single_threaded_algebra() -> AbstractContextManager[object]:
     """Keep BLAS to one thread, while ours have the cores or the products are small."""
     limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
     return limit
+
+
+@contextmanager
+def teamwork(parts: Sequence[Callable[[], Outcome]]) -> Iterator[Callable[[], list[Outcome]]]:
+    """Yield a function that runs all of `parts` over the cores, for calling many times."""
+    size = -(-len(parts) // n_cores())
+    own, *others = (parts[start : start + size] for start in range(0, len(parts), size))
+
+    def run_each(share: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
+        return [part() for part in share]
+
+    def run_all() -> list[Outcome]:
+        running = [pool.submit(run_each, share) for share in others]
+        return run_each(own) + [outcome for share in running for outcome in share.result()]
+
+    with ThreadPoolExecutor(len(others) or 1) as pool:
+        yield run_all
 
 
 def in_threads(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:

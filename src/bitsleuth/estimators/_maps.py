@@ -16,7 +16,7 @@ from bitsleuth.kernels.prototypes import organise
 from bitsleuth.models.steps.distances import squared_distances
 from bitsleuth.models.steps.linear import Scale
 
-_FINAL_RATE_SHARE = 0.05
+_FINAL_RATE_SHARE = 0.15
 _BATCH_ROWS = 512
 
 
@@ -52,9 +52,9 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     n_epochs
         Passes over the samples.
     learning_rate
-        The first rate, at most 1. The last is a twentieth of it.
+        The first rate, at most 1. The last is 15% of it.
     radius, final_radius
-        The first and last widths of the Gaussian, in units. The first is by default a third of
+        The first and last widths of the Gaussian, in units. The first is by default a fifth of
         the longer side. A wider last one gives a smoother map that fits the samples less closely.
 
     Attributes
@@ -81,7 +81,7 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         *,
         learning_rate: float = 0.5,
         radius: float | None = None,
-        final_radius: float = 0.25,
+        final_radius: float = 0.1,
         random_state: Seed = None,
     ) -> None:
         self.shape = shape
@@ -107,7 +107,7 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         samples = np.ascontiguousarray(scale(rows), np.float32)
         starts = rng.choice(len(rows), height * width, replace=height * width > len(rows))
         weights = samples[starts].T.copy()
-        radius = float(self.radius or max(height, width) / 3)
+        radius = float(self.radius or max(height, width) / 5)
         for order, done in epochs(len(rows), self.n_epochs, rng):
             rates = float(self.learning_rate) * _FINAL_RATE_SHARE**done
             radii = radius * float(self.final_radius / radius) ** done

@@ -11,7 +11,8 @@ from bitsleuth.estimators._base import (
     check_counts,
     standardiser,
 )
-from bitsleuth.estimators._resilient import descend, to_errors, views_of
+from bitsleuth.estimators._resilient import descend, views_of
+from bitsleuth.kernels.networks import to_errors
 from bitsleuth.models.steps import Chain
 from bitsleuth.models.steps.linear import Dense
 from bitsleuth.models.steps.sequences import Recurrence, as_sequences
@@ -28,7 +29,7 @@ def add_slope(weights: list[Array], rows: Array, classes: Array, sums: list[Arra
     states = Recurrence(inputs, feedback, biases).states(rows)
     summary = Recurrence.summary(states)
     blame = (summary @ outputs + output_biases).T.copy()
-    error = to_errors(blame, classes == np.arange(len(output_biases))[:, None])
+    error = to_errors(blame, (classes == np.arange(len(blame))[:, None]).astype(np.float32))
     carried, of_mean = np.hsplit(blame.T @ outputs.T, 2)
     of_mean = of_mean / len(states)
     blames = 1 - states * states

@@ -1,6 +1,8 @@
 """A feed-forward network trained by RPROP (Kant, section 4.3.1)."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from numbers import Integral
 
@@ -8,6 +10,7 @@ import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
 from bitsleuth.core.arrays import Array
+from bitsleuth.core.parallel import teamwork
 from bitsleuth.estimators._base import (
     LogOddsClassifier,
     Seed,
@@ -15,58 +18,74 @@ from bitsleuth.estimators._base import (
     check_counts,
     standardiser,
 )
-from bitsleuth.estimators._resilient import descend, summed_slopes, to_errors, views_of
+from bitsleuth.estimators._resilient import descend, views_of
+from bitsleuth.kernels.networks import network_slope
+from bitsleuth.kernels.products import TILE
 from bitsleuth.models.steps import Chain
 from bitsleuth.models.steps.linear import Dense
 
-# Samples pass in blocks whose widest layer has about this many values, and so stays in cache.
-_BLOCK_VALUES = 1 << 16
-# Below this many products an epoch, a second thread costs more than it saves.
-_MIN_SHARED_PRODUCTS = 5_000_000
+# Samples pass in blocks, so that every layer's values stay in cache.
+_BLOCK_SAMPLES = 512
+_CACHE_LINE_BYTES = 64
+# The compiler unrolls its loops this far, and is slow on what is left over.
+_SAMPLES_PER_PASS = 64
+# A thread is worth waking for this many products. The number of parts follows from the job
+# alone, so that the weights do not depend on the cores.
+_PRODUCTS_PER_PART = 2_000_000
+_MAX_PARTS = 8
 
 
-class _Slope:
-    """The gradient over some of the samples.
+def _aligned_zeros(*shape: int) -> Array:
+    """Return an array that starts on a cache line, so that no vector load straddles two."""
+    n_bytes = 4 * math.prod(shape)
+    memory = np.zeros(n_bytes + _CACHE_LINE_BYTES, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE_BYTES
+    return memory[start : start + n_bytes].view(np.float32).reshape(shape)
 
-    Samples are columns, which makes every elementwise pass a long one. Each layer's input has a
-    last row of ones, which carries the biases.
+
+def _in_blocks(rows: Array, n_blocks: int, n_columns: int) -> Array:
+    """Return shape (blocks, n_columns, samples), with zeros for whatever is missing."""
+    width = math.ceil(len(rows) / n_blocks / _SAMPLES_PER_PASS) * _SAMPLES_PER_PASS
+    blocks = _aligned_zeros(n_blocks, n_columns, width)
+    for block, part in zip(blocks, np.array_split(rows, n_blocks), strict=True):
+        block[: part.shape[1], : len(part)] = part.T
+    return blocks
+
+
+class _Problem:
+    """A network's weights and its samples, laid out as `network_slope` takes them.
+
+    Attributes
+    ----------
+    parts
+        Each fills one row of `gradients`, and returns its squared error.
     """
 
-    def __init__(self, layers: Sequence[Array], rows: Array, classes: Array) -> None:
-        self._layers = layers
-        self._total = np.empty(sum(layer.size for layer in layers), np.float32)
-        self._sums = views_of(self._total, [layer.shape for layer in layers])
-        widest = max(len(layer) for layer in layers)
-        n_blocks = min(-(-len(rows) * widest // _BLOCK_VALUES), len(rows))
-        targets = (classes[:, None] == np.arange(len(layers[-1]))).astype(np.float32)
-        inputs = np.hstack([rows, np.ones((len(rows), 1))], dtype=np.float32)
-        self._blocks = [
-            (np.ascontiguousarray(block.T), np.ascontiguousarray(wanted.T))
-            for block, wanted in zip(
-                np.array_split(inputs, n_blocks), np.array_split(targets, n_blocks), strict=True
-            )
+    def __init__(self, sizes: Sequence[int], rows: Array, classes: Array) -> None:
+        self._sizes = sizes
+        tiled = np.array([math.ceil(size / TILE) * TILE for size in sizes])
+        self._shapes = [shape for n, m in pairwise(tiled) for shape in ((m, n), (m,))]
+        self.weights = np.zeros(sum(map(math.prod, self._shapes)), np.float32)
+        n_wanted = max(min(len(rows) * len(self.weights) // _PRODUCTS_PER_PART, len(rows)), 1)
+        n_parts = min(2 ** int(math.log2(n_wanted)), _MAX_PARTS)
+        n_blocks = math.ceil(len(rows) / _BLOCK_SAMPLES / n_parts) * n_parts
+        blocks = _in_blocks(rows, n_blocks, tiled[0])
+        targets = _in_blocks(classes[:, None] == np.arange(sizes[-1]), n_blocks, sizes[-1])
+        rooms = _aligned_zeros(n_parts, 2, len(sizes) - 1, tiled[1:].max(), blocks.shape[2])
+        self.gradients = np.empty((n_parts, len(self.weights)), np.float32)
+        shares = np.split(blocks, n_parts), np.split(targets, n_parts), rooms, self.gradients
+        self.parts = [
+            partial(network_slope, self.weights, tiled, *part) for part in zip(*shares, strict=True)
         ]
-        self._hidden = {
-            size: [np.ones((len(layer) + 1, size), np.float32) for layer in layers[:-1]]
-            for size in {block.shape[1] for block, _ in self._blocks}
-        }
 
-    def __call__(self) -> tuple[Array, float]:
-        self._total[:] = 0
-        error = 0.0
-        for block, targets in self._blocks:
-            levels = [block, *self._hidden[block.shape[1]]]
-            for layer, (below, above) in zip(self._layers, pairwise(levels), strict=False):
-                np.matmul(layer, below, out=above[:-1])
-                np.maximum(above, 0, out=above)
-            blame = self._layers[-1] @ levels[-1]
-            error += to_errors(blame, targets)
-            for depth in reversed(range(len(levels))):
-                self._sums[depth] += blame @ levels[depth].T
-                if depth:
-                    blame = self._layers[depth][:, :-1].T @ blame
-                    blame *= levels[depth][:-1] > 0
-        return self._total, error
+    def network(self, flat: Array) -> Dense:
+        """View the real units of an array that is laid out like `weights`."""
+        views = views_of(flat, self._shapes)
+        layers = list(zip(views[::2], views[1::2], pairwise(self._sizes), strict=True))
+        return Dense(
+            [matrix[:n_out, :n_in].T for matrix, _, (n_in, n_out) in layers],
+            [biases[:n_out] for _, biases, (_, n_out) in layers],
+        )
 
 
 class RPropClassifier(LogOddsClassifier):
@@ -126,29 +145,22 @@ class RPropClassifier(LogOddsClassifier):
             check_scalar(size, "hidden_layer_sizes", Integral, min_val=1)
             for size in np.ravel(self.hidden_layer_sizes).tolist()
         ]
-        sizes = [rows.shape[1], *hidden, len(self.classes_)]
-        shapes = [(n_out, n_in + 1) for n_in, n_out in pairwise(sizes)]
-        rng = check_random_state(self.random_state)
-        starts = [rng.uniform(-1, 1, shape) / np.sqrt(shape[1]) for shape in shapes]
-        weights = np.concatenate(starts, axis=None, dtype=np.float32)
-        layers = views_of(weights, shapes)
-        penalties = np.full_like(weights, self.alpha)
-        for layer in views_of(penalties, shapes):
-            layer[:, -1] = 0
-        scale = standardiser(rows)
-        # The parts depend on the job alone, so the weights do not depend on the cores.
-        n_parts = 2 if len(rows) * len(weights) >= _MIN_SHARED_PRODUCTS else 1
-        parts = [
-            _Slope(layers, scale(rows[part::n_parts]), classes[part::n_parts])
-            for part in range(n_parts)
-        ]
-        with summed_slopes(parts) as unpenalised:
+        rng, scale = check_random_state(self.random_state), standardiser(rows)
+        problem = _Problem([rows.shape[1], *hidden, len(self.classes_)], scale(rows), classes)
+        weights, penalties = problem.weights, np.zeros_like(problem.weights)
+        network = problem.network(weights)
+        for matrix, biases in zip(network.weights, network.biases, strict=True):
+            matrix[:] = rng.uniform(-1, 1, matrix.shape) / math.sqrt(len(matrix))
+            biases[:] = rng.uniform(-1, 1, biases.shape) / math.sqrt(len(matrix))
+        for matrix in problem.network(penalties).weights:
+            matrix[:] = self.alpha
+        with teamwork(problem.parts) as run_parts:
 
             def slope() -> tuple[Array, float]:
-                gradient, error = unpenalised()
-                return gradient + penalties * weights, error / len(rows)
+                error = sum(run_parts()) / len(rows)
+                return problem.gradients.sum(axis=0) + penalties * weights, error
 
             self.error_curve_ = descend(
                 weights, slope, n_epochs=self.n_epochs, first_step=self.first_step, tol=self.tol
             )
-        return scale, Dense([each[:, :-1].T for each in layers], [each[:, -1] for each in layers])
+        return scale, network
