@@ -63,13 +63,15 @@ class ModernCipher:
 
 
 def _by_pycryptodome(module: Any, mode: str, plaintext: bytes, key: bytes, iv: bytes) -> bytes:
-    options = {
+    options: dict[str, dict[str, object]] = {
         "ecb": {},
         # Its default feeds back one byte, where OpenSSL feeds back a block.
         "cfb": {"iv": iv, "segment_size": 8 * len(iv)},
         "ctr": {"nonce": b"", "initial_value": iv},
-    }.get(mode, {"iv": iv})
-    cipher = module.new(key, getattr(module, f"MODE_{mode.upper()}"), **options)
+    }
+    cipher = module.new(
+        key, getattr(module, f"MODE_{mode.upper()}"), **options.get(mode, {"iv": iv})
+    )
     return bytes(cipher.encrypt(plaintext))
 
 

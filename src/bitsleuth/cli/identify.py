@@ -11,12 +11,19 @@ import click
 
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE
 from bitsleuth.cli.extraction import Extractor
-from bitsleuth.cli.options import ByteSize
+from bitsleuth.cli.options import ByteSize, PlotPath, json_option
 from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import KIB, MAX_INPUT_BYTES, MAX_PLOTTED_INPUTS
 from bitsleuth.core.output import check_output
 from bitsleuth.core.results import Result
-from bitsleuth.identify import FragmentModel, Identification, identify, map_regions
+from bitsleuth.identify import (
+    FragmentModel,
+    Identification,
+    TrainedModel,
+    identify,
+    load_model,
+    map_regions,
+)
 from bitsleuth.identify.budget import DEFAULT_FALSE_ALARMS, Budget
 from bitsleuth.identify.regions import MAX_TILE_BYTES, MIN_TILE_BYTES
 from bitsleuth.identify.reuse import HEAD_BYTES, link_reused_keystreams
@@ -48,8 +55,6 @@ def _check_usage(context: click.Context) -> None:
             raise click.UsageError(f"--{option} cannot be used with --map")
     if given & {"plot", "tile_bytes"} and "as_map" not in given:
         raise click.UsageError("--plot and --tile-bytes need --map")
-    if "plot" in given and context.params["plot"].suffix.lower() not in (".png", ".svg"):
-        raise click.UsageError("--plot needs a name that ends in .png or .svg")
     if math.isnan(context.params["false_alarms"]):
         raise click.UsageError("--false-alarms needs a number")
     if context.params["extract"] in ("", STANDARD_INPUT):
@@ -60,20 +65,20 @@ def _check_usage(context: click.Context) -> None:
 @click.argument("paths", nargs=-1)
 @click.option("--text", metavar="STRING", help="Examine STRING instead of files.")
 @click.option("--lines", is_flag=True, help="Take each line that is not blank as an input.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@json_option
 @click.option(
     "--extract",
     metavar="OUT",
     help="Write the peeled or decrypted bytes to OUT, a folder if there are several inputs.",
 )
 @click.option("--map", "as_map", is_flag=True, help="Split each input into regions by family.")
-@click.option("--plot", metavar="FILE", type=Path, help="Draw the map as a PNG or SVG file.")
+@click.option("--plot", type=PlotPath(), help="Draw the map as a PNG or SVG file.")
 @click.option(
     "--tile-bytes",
     type=ByteSize(MIN_TILE_BYTES, MAX_TILE_BYTES),
     help="Size of the pieces that the map judges.  [default: 1K to 64K, by input size]",
 )
-@click.option("--model", metavar="FILE", help="Use this fragment model, not the shipped one.")
+@click.option("--model", metavar="FILE", help="Use a model from `lab train`, or a fragment model.")
 @click.option(
     "--false-alarms",
     metavar="RATE",
@@ -110,9 +115,13 @@ def command(
     """
     _check_usage(context)
     sources = find_sources(paths) if text is None else [Source("<text>", content=os.fsencode(text))]
-    inputs: list[str | int] = [0 if each.name == STANDARD_INPUT else each.name for each in sources]
+    inputs = [each.file for each in sources]
     inputs += [model] if model else []
-    loaded = FragmentModel.load(model) if model is not None else None
+    loaded = load_model(model) if model is not None else None
+    if as_map and isinstance(loaded, TrainedModel):
+        raise click.UsageError(
+            "--map cannot use a model from `lab train`, which names whole inputs"
+        )
     if plot:
         check_output(plot, inputs)
         if len(sources) > MAX_PLOTTED_INPUTS:
@@ -142,7 +151,7 @@ def command(
                     stream,
                     name=source.name,
                     tile_bytes=tile_bytes,
-                    model=loaded,
+                    model=loaded if isinstance(loaded, FragmentModel) else None,
                     false_alarms=false_alarms,
                     on_progress=bar.advance,
                 )

@@ -1,10 +1,26 @@
 """Option types that commands share."""
 
 import re
+from pathlib import Path
 
 import click
 
 from bitsleuth.core import units
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+
+
+class PlotPath(click.ParamType):  # type: ignore[type-arg]  # Generic only in later click.
+    """The name of a PNG or SVG file."""
+
+    name = "file"
+
+    def convert(
+        self, value: str | Path, param: click.Parameter | None, ctx: click.Context | None
+    ) -> Path:
+        if Path(value).suffix.lower() not in (".png", ".svg"):
+            self.fail("needs a name that ends in .png or .svg", param, ctx)
+        return Path(value)
 
 
 class ByteSize(click.ParamType):  # type: ignore[type-arg]  # Generic only in later click.

@@ -29,6 +29,10 @@ class LimitError(InputError):
     """An input is past one of the documented limits."""
 
 
+class UsageError(BitsleuthError):
+    """A name or setting that the user gave does not exist, or does not fit the data."""
+
+
 class ModelError(BitsleuthError):
     """A model file is damaged, of the wrong kind, or from a later release."""
 

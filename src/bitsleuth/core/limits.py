@@ -23,3 +23,7 @@ MAX_CLASSES = 1000
 # Samples times features.
 MAX_CELLS = 100_000_000
 MAX_PIPELINES = 1000
+MAX_KERNEL_SAMPLES = 50_000
+MAX_COVARIANCE_FEATURES = 4096
+# Kant's rule of thumb for how many training samples a learner needs.
+SAMPLES_PER_FEATURE = 10

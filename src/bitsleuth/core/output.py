@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,11 +28,15 @@ def check_output(path: Path, inputs: Iterable[str | int]) -> None:
                 raise OutputError(str(path), "is also an input; choose another output name")
 
 
+def _draft_of(target: Path) -> Path:
+    return target.parent / f".bitsleuth-{secrets.token_hex(8)}.part"
+
+
 @contextmanager
 def atomic_output(path: Path, permissions: int = OWNER_ONLY) -> Iterator[BinaryIO]:
     """Yield a stream whose content becomes `path` once the block ends without an error."""
     target = Path(os.path.realpath(path))
-    draft = target.parent / f".bitsleuth-{secrets.token_hex(8)}.part"
+    draft = _draft_of(target)
     try:
         if path.exists() and not path.is_file():
             raise OutputError(str(path), "is not a regular file; choose another output name")
@@ -45,3 +50,22 @@ def atomic_output(path: Path, permissions: int = OWNER_ONLY) -> Iterator[BinaryI
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield a folder that becomes `path`, which must be new or empty, once the block ends well."""
+    target = Path(os.path.realpath(path))
+    draft = _draft_of(target)
+    try:
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise OutputError(str(path), "already exists; name a new or empty folder")
+        if target == Path.cwd():
+            raise OutputError(str(path), "is the current folder; name a new one")
+        draft.mkdir()
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        raise OutputError(str(path), f"cannot be written: {describe_os_error(error)}") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,11 +1,18 @@
 """Numbers as evidence sentences spell them."""
 
 import math
+from collections.abc import Sequence
 
 
 def count(number: int, noun: str) -> str:
     """Return '1 byte' or '2,048 bytes'."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def listed(names: Sequence[object], most: int = 6) -> str:
+    """Return 'a, b, c', or the first few and how many more there are."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + rest
 
 
 def size(size_bytes: int) -> str:

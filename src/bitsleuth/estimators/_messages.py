@@ -53,8 +53,8 @@ class MessageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         if len(items) and all(isinstance(item, bytes | bytearray | str) for item in items):
             if getattr(X, "dtype", np.dtype(object)).kind == "S":
                 raise ValueError("NumPy drops the zeros that end a byte string; pass a list")
-            if reset:
-                vars(self).pop("n_features_in_", None)
+            if reset and hasattr(self, "n_features_in_"):
+                delattr(self, "n_features_in_")
             messages = [item.encode() if isinstance(item, str) else bytes(item) for item in items]
         else:
             values = validate_data(self, X, reset=reset)

@@ -29,7 +29,8 @@ def negated_index(direction: Array, gaps: Array, classes: Array) -> tuple[float,
     along = gaps @ unit
     variances = np.bincount(classes, along**2) / sizes + _LEAST_VARIANCE
     gradient = 2 * (along / variances[classes]) @ gaps / len(gaps)
-    return sizes @ np.log(variances) / len(gaps), (gradient - unit * (gradient @ unit)) / length
+    index = float(sizes @ np.log(variances)) / len(gaps)
+    return index, (gradient - unit * (gradient @ unit)) / length
 
 
 class ProjectionPursuit(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

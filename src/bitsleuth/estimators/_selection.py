@@ -12,9 +12,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bitsleuth.core.arrays import Array
+from bitsleuth.core.limits import SAMPLES_PER_FEATURE
 from bitsleuth.estimators._base import check_choice, check_counts, read_labelled
-
-SAMPLES_PER_FEATURE = 10
 
 _AUTOMATIC_FEATURES = 64
 _AUTOMATIC_FEATURES_PER_CLASS = 8

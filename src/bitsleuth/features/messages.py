@@ -71,14 +71,15 @@ def _blocks(message: Bytes) -> Array:
     whole = np.ascontiguousarray(message[: len(message) // 16 * 16])
     halves = whole.view("<u8").reshape(-1, 2)
     n_halves = count_duplicates(halves.ravel())
+    # One word stands for the 16 bytes. The multiplier is odd, so it loses nothing.
+    n_wholes = count_duplicates(halves[:, 0] * np.uint64(0x9E3779B97F4A7C15) ^ halves[:, 1])
     repeats = np.array(
         [
             count_duplicates(whole.view("<u4")),
             n_halves,
-            # One word stands for the 16 bytes. The multiplier is odd, so it loses nothing.
-            count_duplicates(halves[:, 0] * np.uint64(0x9E3779B97F4A7C15) ^ halves[:, 1]),
-            # A cipher with blocks of 16 bytes never gives a first half again as a second half.
-            n_halves - count_duplicates(halves[:, 0]) - count_duplicates(halves[:, 1]),
+            n_wholes,
+            # A cipher with blocks of 16 bytes never repeats half a block alone.
+            max(n_halves - 2 * n_wholes, 0),
             count_repeated_words(message, 4),
             count_repeated_words(message, 8),
         ]

@@ -17,12 +17,14 @@ from bitsleuth.formats.signatures import recognise
 from bitsleuth.formats.spelling import best_reading
 from bitsleuth.formats.text import as_text
 from bitsleuth.identify.budget import DEFAULT_FALSE_ALARMS, Budget
+from bitsleuth.identify.custom import name_by_model
 from bitsleuth.identify.ecb import detect_ecb
 from bitsleuth.identify.opaque import examine_opaque
 from bitsleuth.identify.result import Identification, plaintext_details, verdict
 from bitsleuth.identify.reuse import link_reused_keystreams
 from bitsleuth.identify.xor import detect_repeating_key
 from bitsleuth.models.fragments import FragmentModel, shipped_model
+from bitsleuth.models.trained import TrainedModel
 
 _ONE_CASE = re.compile(r"[A-Z#\s]{25,}+|[a-z#\s]{25,}+")
 
@@ -154,7 +156,7 @@ def identify(
     data: bytes | str,
     *,
     name: str = "<bytes>",
-    model: FragmentModel | None = None,
+    model: FragmentModel | TrainedModel | None = None,
     false_alarms: float = DEFAULT_FALSE_ALARMS,
     max_bytes: int = MAX_INPUT_BYTES,
 ) -> Identification:
@@ -167,7 +169,8 @@ def identify(
     name
         What to call the input in the result.
     model
-        A fragment model to use in place of the shipped one.
+        A model from `lab train`, whose class then becomes the label, or a fragment model to use
+        in place of the shipped one.
     false_alarms
         The share of random inputs that may get another name.
     max_bytes
@@ -184,8 +187,9 @@ def identify(
     head = (
         whole[:max_bytes] if isinstance(whole, bytes) else memoryview(whole).tobytes()[:max_bytes]
     )
-    model = model or shipped_model()
-    found = _Peeler(head, model, Budget(false_alarms), max_bytes).run()
+    fragment_model = model if isinstance(model, FragmentModel) else shipped_model()
+    peeler = _Peeler(head, fragment_model, Budget(false_alarms), max_bytes)
+    found = peeler.run()
     evidence, error = found.evidence, found.error
     if len(head) < len(whole):
         cut = f"only the first {units.size(max_bytes)} was examined"
@@ -197,21 +201,25 @@ def identify(
             or found.label in ("fill", "binary-data", "zip")
         ):
             error = error or f"{cut}; use --map or raise --max-bytes"
-    return replace(
+    found = replace(
         found,
         input=name,
         error=error,
         evidence=evidence,
         examined_bytes=len(head),
         sha256=hashlib.sha256(head).hexdigest(),
-        model_version=found.model_version or model.version,
+        model_version=found.model_version or fragment_model.version,
     )
+    if not isinstance(model, TrainedModel):
+        return found
+    named = name_by_model(found, [head, peeler.data] if peeler.layers else [head], model)
+    return replace(named, model_version=model.version)
 
 
 def identify_many(
     inputs: Iterable[bytes | str],
     *,
-    model: FragmentModel | None = None,
+    model: FragmentModel | TrainedModel | None = None,
     false_alarms: float = DEFAULT_FALSE_ALARMS,
     max_bytes: int = MAX_INPUT_BYTES,
 ) -> list[Identification]:

@@ -13,6 +13,7 @@ from bitsleuth.core.arrays import Bytes, as_array
 from bitsleuth.core.limits import KIB
 from bitsleuth.core.results import Result
 from bitsleuth.identify.budget import Budget
+from bitsleuth.identify.custom import MODEL_NOTE
 from bitsleuth.identify.keysearch import HYPOTHESES, Columns, best_key, column_costs
 from bitsleuth.identify.keystream import top_bit_evidence
 from bitsleuth.identify.result import Identification, plaintext_details, verdict
@@ -102,6 +103,11 @@ def _revise(
     evidence[:0] = result.evidence[: len(result.layers)]
     found = verdict("weak-stream", "keystream-reuse", evidence, details)
     fields = ("family", "label", "confidence", "candidates", "details", "evidence")
+    if "built_in_label" in result.details:
+        # A trained model has named the input, and its label stands.
+        details = result.details | details | {"built_in_label": found.label}
+        evidence += [note for note in result.evidence if note.startswith(MODEL_NOTE)]
+        return replace(result, family=found.family, details=details, evidence=evidence)
     return replace(result, **{name: getattr(found, name) for name in fields})
 
 

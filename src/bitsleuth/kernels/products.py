@@ -1,6 +1,6 @@
 """Products of a small matrix with a few hundred samples, four rows by four at a time.
 
-BLAS repacks its operands at each call, and at these shapes runs at half this speed or less.
+BLAS repacks its operands at each call, which on thin products costs more than the sums do.
 Every matrix has a multiple of TILE rows, and samples are columns.
 """
 

@@ -13,7 +13,7 @@ import numpy as np
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Array
 from bitsleuth.core.errors import ModelError, describe_os_error
-from bitsleuth.core.limits import MAX_MODEL_BYTES
+from bitsleuth.core.limits import KIB, MAX_MODEL_BYTES
 from bitsleuth.core.output import SHAREABLE, atomic_output
 
 FORMAT_NAME = "bitsleuth-model"
@@ -75,23 +75,34 @@ class ModelFile:
             "metadata": self.metadata,
         }
         encoded = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
+        # The allowance is for each array's header.
+        if sum(array.nbytes + KIB for array in (encoded, *self.arrays.values())) > MAX_MODEL_BYTES:
+            limit = units.size(MAX_MODEL_BYTES)
+            raise ModelError(str(path), f"would be over the limit of {limit}; train a smaller one")
         with atomic_output(path, SHAREABLE) as stream:
             np.savez_compressed(stream, allow_pickle=False, **self.arrays, **{_MANIFEST: encoded})
 
     @classmethod
     def load(cls, path: Path, kind: str, kind_version: int) -> "ModelFile":
         """Read a model of `kind`, refusing a layout later than `kind_version`."""
+        return cls.load_any(path, {kind: kind_version})
+
+    @classmethod
+    def load_any(cls, path: Path, versions: Mapping[str, int]) -> "ModelFile":
+        """Read a model of any kind in `versions`, refusing a layout later than that one."""
         source = str(path)
         try:
             arrays = _read_arrays(path)
             manifest = json.loads(arrays.pop(_MANIFEST).tobytes())
             if manifest["format"] != FORMAT_NAME:
                 raise ValueError(manifest["format"])
-            if manifest["format_version"] <= FORMAT_VERSION and manifest["kind"] != kind:
-                raise ModelError(source, f"is a {manifest['kind']!r} model; give a {kind!r} one")
+            kind = manifest["kind"]
+            if manifest["format_version"] <= FORMAT_VERSION and kind not in versions:
+                wanted = " or ".join(map(repr, versions))
+                raise ModelError(source, f"is a {kind!r} model; give a {wanted} one")
             if (
                 manifest["format_version"] > FORMAT_VERSION
-                or manifest["kind_version"] > kind_version
+                or manifest["kind_version"] > versions[kind]
             ):
                 raise ModelError(source, "was saved by a later release; upgrade bitsleuth")
             if manifest["digest"] != _digest(arrays):

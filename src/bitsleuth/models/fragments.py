@@ -76,7 +76,11 @@ class FragmentModel:
     @classmethod
     def load(cls, path: Path | str) -> "FragmentModel":
         """Read a model file, raising ModelError if it is not a sound fragment model."""
-        file = ModelFile.load(Path(path), KIND, KIND_VERSION)
+        return cls.from_file(ModelFile.load(Path(path), KIND, KIND_VERSION))
+
+    @classmethod
+    def from_file(cls, file: ModelFile) -> "FragmentModel":
+        """Check and take the arrays of an open file."""
         basis = file.array("basis", None, _N_PARITIES)
         network = Network.from_file(file, len(basis) + _N_UNTRAINED_FEATURES, len(CLASSES))
         tail = file.array("tail", 3, None)

@@ -36,6 +36,11 @@ class Source:
     fault: str | None = None
     content: bytes | None = None
 
+    @property
+    def file(self) -> str | int:
+        """Its path, or the descriptor of standard input."""
+        return 0 if self.name == STANDARD_INPUT else self.name
+
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         """Yield a buffered stream, turning any failure to read it into InputError."""

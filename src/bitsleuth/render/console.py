@@ -41,7 +41,7 @@ class ProgressBar:
         """Count finished work."""
         self._done += amount
         if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=self._done)
+            self._bar.update(self._bar.task_ids[0], completed=self._done, total=self._total)
         elif self._is_wanted and time.monotonic() > self._quiet_until:
             from rich.console import Console
             from rich.progress import Progress
@@ -52,6 +52,11 @@ class ProgressBar:
             )
             self._bar.add_task(self._description, total=self._total, completed=self._done)
             self._bar.start()
+
+    def reach(self, done: int, total: int) -> None:
+        """Show work whose size is known only once it runs, or that comes in several stages."""
+        self._total = total
+        self.advance(done - self._done)
 
     def clear(self) -> None:
         """Take the bar off the screen until the work has been silent for a while again."""

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from bitsleuth.core.arrays import Array
+
 
 class Swatch(NamedTuple):
     """How one category looks. The symbol stands in where there is no colour."""
@@ -47,4 +49,34 @@ class Strip:
     swatches: Mapping[str, Swatch]
 
 
+@dataclass(frozen=True)
+class Intervals:
+    """Named shares as (name, value, low, high), and the share that chance gives."""
+
+    title: str
+    rows: Sequence[tuple[str, float, float, float]]
+    chance: float
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """How often each true class, in rows, got each name."""
+
+    title: str
+    truths: Sequence[str]
+    names: Sequence[str]
+    counts: Sequence[Sequence[int]]
+
+
+@dataclass(frozen=True)
+class HitMap:
+    """The samples of each class on a grid of units, in shape (rows, columns, classes)."""
+
+    title: str
+    classes: Sequence[str]
+    hits: Array
+
+
 Block = Heading | Fields | Table | Strip
+# These are only ever drawn.
+Chart = Intervals | Confusion | HitMap

@@ -1,17 +1,27 @@
 """Blocks as PNG or SVG. Importing this module loads Matplotlib."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import StrMethodFormatter
 
 from bitsleuth.core.output import SHAREABLE, atomic_output
-from bitsleuth.render.document import Strip
+from bitsleuth.render.document import Chart, Confusion, HitMap, Intervals, Strip
 from bitsleuth.render.terminal import printable
+
+_BLUE = "#0072b2"
+_FEW_CLASSES = 20
+# Past this many, names would be too small to read, and the axes number the classes instead.
+_MAX_NAMED_CLASSES = 80
+_MAX_NAME_CHARACTERS = 70
 
 
 def _draw_strip(axes: Axes, strip: Strip) -> None:
@@ -28,16 +38,110 @@ def _draw_strip(axes: Axes, strip: Strip) -> None:
         legend.append(Patch(facecolor=colour, label=category))
     axes.set(xlim=(0, starts[-1]), ylim=(0, 1), yticks=[], xlabel="offset in bytes")
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    # A file name is text, even with dollar signs in it.
-    axes.set_title(printable(strip.title), loc="left", parse_math=False)
+    axes.set_title(printable(strip.title), loc="left")
     axes.legend(handles=legend, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 
 
-def save_strips(strips: Sequence[Strip], path: Path) -> None:
-    """Draw one strip under another, in the format that `path`'s suffix names."""
-    figure = Figure(figsize=(11, 2.2 * len(strips)), dpi=120, layout="constrained")
-    for axes, strip in zip(figure.subplots(len(strips), squeeze=False)[:, 0], strips, strict=True):
-        _draw_strip(axes, strip)
-    with atomic_output(path, SHAREABLE) as stream, warnings.catch_warnings():
+def _short(name: str) -> str:
+    text = printable(name)
+    return text if len(text) <= _MAX_NAME_CHARACTERS else text[: _MAX_NAME_CHARACTERS - 1] + "…"
+
+
+def _draw_intervals(axes: Axes, chart: Intervals) -> None:
+    names, *columns = zip(*chart.rows, strict=True)
+    values, lows, highs = 100 * np.array(columns)
+    places = np.arange(len(names))
+    axes.hlines(places, lows, highs, color=_BLUE, alpha=0.5, linewidth=3)
+    axes.plot(values, places, "o", color=_BLUE)
+    axes.axvline(100 * chart.chance, color="grey", linestyle=":")
+    axes.set_yticks(places, list(map(_short, names)), fontsize=8)
+    axes.set(xlim=(0, 101), ylim=(len(names) - 0.5, -0.5))
+    axes.set_xlabel("balanced accuracy in %, with joint 95% intervals; the dotted line is chance")
+
+
+def _draw_confusion(axes: Axes, chart: Confusion) -> None:
+    counts = np.array(chart.counts)
+    percent = 100 * counts / counts.sum(axis=1, keepdims=True)
+    axes.imshow(percent, cmap="Blues", norm=PowerNorm(0.5, 0, 100))
+    axes.set(xlabel="named, in % of the true class", ylabel="true class")
+    if len(chart.names) > _MAX_NAMED_CLASSES:
+        return
+    size = 10 if len(chart.names) <= _FEW_CLASSES else 7
+    axes.set_xticks(range(len(chart.names)), list(map(_short, chart.names)), rotation=90, size=size)
+    axes.set_yticks(range(len(chart.truths)), list(map(_short, chart.truths)), size=size)
+    for row, column in np.argwhere(percent >= 0.5):
+        value = percent[row, column]
+        colour = "white" if value > 35 else "black"
+        axes.text(
+            column, row, f"{value:.0f}", ha="center", va="center", size=size - 1, color=colour
+        )
+
+
+def _draw_hits(axes: Axes, chart: HitMap) -> None:
+    """Each unit is a square in the colours of its classes, whose area is its number of samples."""
+    n_classes, totals = len(chart.classes), chart.hits.sum(axis=2)
+    colours = colormaps["tab10" if n_classes <= 10 else "tab20"](range(n_classes))
+    if n_classes > _FEW_CLASSES:
+        colours = colormaps["turbo"](np.linspace(0, 1, n_classes))
+    sides = 0.92 * np.sqrt(totals / totals.max())
+    widths = chart.hits * (sides / np.maximum(totals, 1))[..., None]
+    lefts = widths.cumsum(axis=2) - widths - sides[..., None] / 2
+    rows, columns, classes = places = np.nonzero(chart.hits)
+    heights, starts = sides[rows, columns], columns + lefts[places]
+    axes.barh(rows, widths[places], heights, starts, color=colours[classes])
+    axes.set(xlim=(-0.6, totals.shape[1] - 0.4), ylim=(totals.shape[0] - 0.4, -0.6))
+    axes.set(xticks=[], yticks=[], aspect="equal", xlabel="a unit's area is its number of samples")
+    if n_classes <= _MAX_NAMED_CLASSES:
+        axes.legend(
+            [Patch(facecolor=colour) for colour in colours],
+            list(map(_short, chart.classes)),
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            frameon=False,
+            fontsize=8,
+            ncols=1 + n_classes // 40,
+        )
+
+
+def _inches_high(chart: Chart) -> float:
+    if isinstance(chart, Intervals):
+        return 1.2 + 0.22 * len(chart.rows)
+    n_classes = len(chart.names if isinstance(chart, Confusion) else chart.classes)
+    return min(4 + 0.15 * n_classes, 12 if isinstance(chart, Confusion) else 7)
+
+
+@contextmanager
+def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+    """Yield a figure, and then save it in the format that `path`'s suffix names."""
+    # A name is text, even with dollar signs in it.
+    with rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(stream, format=path.suffix[1:].lower())
+        figure = Figure(figsize=(width, height), dpi=120, layout="constrained")
+        yield figure
+        with atomic_output(path, SHAREABLE) as stream:
+            figure.savefig(stream, format=path.suffix[1:].lower())
+
+
+def save_strips(strips: Sequence[Strip], path: Path) -> None:
+    """Draw one strip under another."""
+    with _figure(path, 11, 2.2 * len(strips)) as figure:
+        panels = figure.subplots(len(strips), squeeze=False)[:, 0]
+        for axes, strip in zip(panels, strips, strict=True):
+            _draw_strip(axes, strip)
+
+
+def save_charts(charts: Sequence[Chart], path: Path) -> None:
+    """Draw one chart under another."""
+    heights = list(map(_inches_high, charts))
+    with _figure(path, max(9, *heights), sum(heights)) as figure:
+        panels = figure.subfigures(len(charts), squeeze=False, height_ratios=heights)[:, 0]
+        for panel, chart in zip(panels, charts, strict=True):
+            axes = panel.subplots()
+            axes.set_title(printable(chart.title), size=11)
+            match chart:
+                case Intervals():
+                    _draw_intervals(axes, chart)
+                case Confusion():
+                    _draw_confusion(axes, chart)
+                case HitMap():
+                    _draw_hits(axes, chart)

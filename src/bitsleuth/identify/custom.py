@@ -1,0 +1,82 @@
+"""Name an input with the classes of a model from `lab train`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from bitsleuth.core import units
+from bitsleuth.core.errors import ModelError
+from bitsleuth.features.messages import Measure, measure_all
+from bitsleuth.identify.result import Identification, verdict
+from bitsleuth.models import fragments, trained
+from bitsleuth.models.file import ModelFile
+from bitsleuth.models.fragments import FragmentModel
+from bitsleuth.models.trained import TrainedModel
+
+# How each sentence about the model starts.
+MODEL_NOTE = "the model"
+
+
+def load_model(path: Path | str) -> FragmentModel | TrainedModel:
+    """Read a model for `identify`: one from `lab train`, or a fragment model."""
+    versions = {kind.KIND: kind.KIND_VERSION for kind in (trained, fragments)}
+    file = ModelFile.load_any(Path(path), versions)
+    if file.kind == fragments.KIND:
+        return FragmentModel.from_file(file)
+    model = TrainedModel.from_file(file)
+    _measures_of(model)
+    return model
+
+
+@lru_cache(maxsize=8)
+def _measures_of(model: TrainedModel) -> list[Measure]:
+    if not model.measures:
+        raise ModelError(model.source, "was trained on a table, not on bytes; use `lab predict`")
+    try:
+        measures = [Measure(*each) for each in model.measures]
+        if sum(measure.width for measure in measures) == model.boxes.shape[2]:
+            return measures
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise ModelError(model.source, "its features are malformed; train it again")
+
+
+def _with_note(found: Identification, note: str) -> Identification:
+    return replace(found, evidence=[*found.evidence, f"{MODEL_NOTE} names no class: {note}"])
+
+
+def name_by_model(
+    found: Identification, forms: Sequence[bytes], model: TrainedModel
+) -> Identification:
+    """Put the model's class in place of the label, unless the model has no grounds to name one.
+
+    `forms` are the input as it stands and, if it had layers, what was inside them. The first
+    that is like the training messages is named.
+    """
+    measures = _measures_of(model)
+    if not model.is_proven:
+        return _with_note(found, f"it did not pass its blind test: {model.record}")
+    shortest, longest = model.length_range
+    forms = [form for form in forms if 2 * len(form) >= shortest]
+    if not forms:
+        return _with_note(found, f"it learned from {units.count(shortest, 'byte')} or more")
+    guesses = model.guess(measure_all(measures, (form[:longest] for form in forms)))
+    for form, guess in zip(forms, guesses, strict=True):
+        if not guess.is_familiar:
+            continue
+        evidence = [f"{MODEL_NOTE} says {guess.label}; in its blind test, {model.record}"]
+        if len(form) > longest:
+            evidence.append(f"{MODEL_NOTE} read the first {longest:,} bytes, as in training")
+        if len(form) < shortest:
+            evidence.append(f"{MODEL_NOTE} is untested under {shortest:,} bytes, and may err more")
+        candidates = verdict(found.family, guess.probabilities, []).candidates
+        return replace(
+            found,
+            label=guess.label,
+            confidence=round(guess.probabilities[guess.label], 4),
+            candidates=sorted(candidates, key=lambda each: each["label"] != guess.label),
+            details=found.details | {"built_in_label": found.label},
+            evidence=[*found.evidence, *evidence],
+        )
+    return _with_note(found, "the input is unlike what it learned from")

@@ -1,0 +1,55 @@
+"""The sentences that say what a comparison shows."""
+
+from collections.abc import Sequence
+
+from bitsleuth.core import units
+from bitsleuth.core.limits import SAMPLES_PER_FEATURE
+from bitsleuth.lab.result import Confound, PipelineScore, Verdict
+from bitsleuth.lab.significance import BlindTest
+
+
+def record_of(best: PipelineScore, test: BlindTest, *, are_keys_known: bool) -> str:
+    """Return the sentence that a saved model gives as its evidence."""
+    low, high = best.balanced_interval
+    keys = "under unseen keys" if are_keys_known else "(key separation unverified)"
+    return (
+        f"{best.name} was right on {best.balanced_accuracy:.1%} ({low:.1%} to {high:.1%}) of "
+        f"{len(test.truths):,} samples {keys}, where chance is {1 / test.n_classes:.1%}"
+    )
+
+
+def judge(
+    scores: Sequence[PipelineScore], test: BlindTest, alpha: float, *, is_confounded: bool
+) -> tuple[Verdict, str]:
+    """Return the verdict on ranked scores, and the reason."""
+    best, chance = scores[0], 1 / test.n_classes
+    score = (
+        f"the best of {units.count(len(scores), 'pipeline')} scores {best.balanced_accuracy:.1%} "
+        f"where chance is {chance:.1%}"
+    )
+    p_value = f"p = {best.p_value:.2g}" + " after correction" * (len(scores) > 1)
+    if best.p_value <= alpha and is_confounded:
+        return "confounded", f"{score} ({p_value}), but length may be all that it sees"
+    if best.p_value <= alpha:
+        return "better-than-chance", f"{score} ({p_value})"
+    if best.balanced_accuracy > (1 + chance) / 2:
+        return "inconclusive", (
+            f"{score}, but luck can do that on {units.count(test.n_keys, 'test key')} "
+            f"({p_value}); add samples under more keys"
+        )
+    return "chance", (
+        f"{score}, which luck explains ({p_value}); "
+        f"this test rules out only scores above {best.balanced_interval[1]:.1%}"
+    )
+
+
+def few_samples(scores: Sequence[PipelineScore], n_train: int) -> list[Confound]:
+    """Return the confound of having too many features, if any pipeline does."""
+    widest = max(score.n_features for score in scores)
+    if n_train >= SAMPLES_PER_FEATURE * widest:
+        return []
+    description = (
+        f"fewer than ten training samples a feature ({n_train:,} for {widest:,}); "
+        "learners can memorise, so trust only the blind test and expect more samples to help"
+    )
+    return [Confound("few-samples", description)]

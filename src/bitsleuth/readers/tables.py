@@ -1,0 +1,212 @@
+"""Delimited text as spreadsheets, R and pandas save it."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, pairwise
+
+import numpy as np
+
+from bitsleuth.core import units
+from bitsleuth.core.arrays import Array
+from bitsleuth.core.errors import InputError, LimitError
+from bitsleuth.core.limits import KIB, MAX_TABLE_BYTES
+from bitsleuth.formats.compression import Ending, unpack
+from bitsleuth.formats.text import as_text, text_encoding
+from bitsleuth.readers.files import Source
+from bitsleuth.readers.numbers import NumberStyle, is_number
+
+# Commas may be decimal marks and spaces may be in names, so they win no ties.
+_SEPARATORS = "\t;|, "
+_HEAD_ROWS = 200
+_BLOCK_CELLS = 200_000
+# Squares and their sums must stay finite.
+_GREATEST_VALUE = 1e100
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
+
+Row = tuple[int, list[str]]
+
+
+def column_key(name: str) -> str:
+    """Return a name without the differences of case and spacing that mean nothing."""
+    return "_".join(name.replace("-", " ").replace("_", " ").casefold().split())
+
+
+def is_missing(cell: str) -> bool:
+    """Say whether a cell is empty, or one of the usual ways to write that."""
+    return cell.strip().lower() in _MISSING
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows: their line numbers, and the cells of each column."""
+
+    lines: Sequence[int]
+    columns: Sequence[Sequence[str]]
+
+
+def _content(source: Source) -> bytes:
+    data = source.read(MAX_TABLE_BYTES + 1)
+    unpacked = unpack(data, MAX_TABLE_BYTES, is_text=as_text(data[: 16 * KIB]) is not None)
+    if len(data) > MAX_TABLE_BYTES or (unpacked and unpacked.ending is Ending.OVER_LIMIT):
+        raise LimitError(source.name, f"is over the limit of {units.size(MAX_TABLE_BYTES)}")
+    if unpacked and unpacked.ending is not Ending.COMPLETE:
+        raise InputError(source.name, f"its {unpacked.name} stream is damaged or cut short")
+    data = unpacked.data if unpacked else data
+    if as_text(data[: 16 * KIB]) is None:
+        raise InputError(source.name, "is not a text table; save it as CSV, or give a folder")
+    return data
+
+
+class Table:
+    """A table whose separator, header and decimal mark are found from its first rows.
+
+    Parameters
+    ----------
+    known_names
+        Column keys that mark a row as the header, even if its other cells are numbers.
+
+    Attributes
+    ----------
+    names
+        From the header. A column without one is called by its number, from 1.
+    lacks_first_name
+        Whether the header starts with an empty cell, as it does above the index from pandas or R.
+    is_numeric
+        For each column, whether most of its first values are numbers.
+    notes
+        Each line that was passed over, other than an empty one.
+    """
+
+    def __init__(self, source: Source, known_names: Collection[str] = ()) -> None:
+        self.name, self._data = source.name, _content(source)
+        self.notes: list[str] = []
+        separator = max(_SEPARATORS, key=self._regularity)
+        self._rest = self._rows(separator)
+        head = list(islice(self._rest, _HEAD_ROWS))
+        self._head = head[self._first_full_row(head) :]
+        if n_titles := len(head) - len(self._head):
+            self.notes.append(f"{units.count(n_titles, 'line')} above the table went unread")
+        self._header = self._head.pop(0)[1] if self._has_header(known_names) else None
+        if not self._head:
+            raise InputError(self.name, "has no rows under its header")
+        first = self._header or self._head[0][1]
+        samples = [
+            [cells[at] for _, cells in self._head if at < len(cells) and not is_missing(cells[at])]
+            for at in range(len(first))
+        ]
+        # A spreadsheet saves the empty columns beside a table too.
+        self._places = [at for at, cell in enumerate(first) if cell.strip() or samples[at]]
+        self.names = [(self._header and first[at].strip()) or str(at + 1) for at in self._places]
+        self.lacks_first_name = bool(self._header) and not first[0].strip()
+        self.is_numeric = [_is_mostly_numbers(samples[at]) for at in self._places]
+        self._style = NumberStyle.of(chain.from_iterable(samples))
+        keys = Counter(map(column_key, self.names))
+        if twice := [name for name in self.names if keys[column_key(name)] > 1]:
+            raise InputError(self.name, f"has two columns called {twice[0]!r}; rename one")
+
+    def _rows(self, separator: str) -> Iterator[Row]:
+        stream = io.BytesIO(self._data)
+        text = io.TextIOWrapper(stream, text_encoding(self._data), "backslashreplace", newline="")
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        try:
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    yield reader.line_num, cells
+        except csv.Error as error:
+            raise InputError(self.name, f"line {reader.line_num} is not CSV: {error}") from error
+
+    def _regularity(self, separator: str) -> float:
+        """Return the share of the first rows that have the usual width, if that is over 1."""
+        try:
+            widths = Counter(len(cells) for _, cells in islice(self._rows(separator), _HEAD_ROWS))
+        except InputError:
+            return -1
+        width, n_rows = widths.most_common(1)[0] if widths else (0, 0)
+        # A few ragged rows must not hand the choice to a later separator.
+        return min(n_rows / widths.total(), 0.6) if width > 1 else 0
+
+    def _first_full_row(self, head: list[Row]) -> int:
+        """Titles, and the lines that describe an export, have fewer cells than the table."""
+        filled = [[cell for cell in cells if cell.strip()] for _, cells in head]
+        usual = Counter(map(len, filled)).most_common(1)[0][0] if head else 0
+        if usual < 2:
+            raise InputError(self.name, "is not a table of two or more columns")
+        first = next(at for at, own in enumerate(filled) if len(own) >= usual)
+        # Just above may be a header that lacks a name, or rows that lack a value.
+        while first and 2 * len(filled[first - 1]) > usual and _is_mostly_numbers(filled[first]):
+            first -= 1
+        return first
+
+    def _has_header(self, known_names: Collection[str]) -> bool:
+        first, *rest = (cells for _, cells in self._head[:20])
+        numbers = [int(cell) for cell in first if cell.strip().isdecimal() and len(cell) < 9]
+        is_count = len(numbers) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
+        for at, cell in enumerate(first):
+            below = [cells[at] for cells in rest if at < len(cells) and not is_missing(cells[at])]
+            is_name = not is_missing(cell) and not is_number(cell) and cell not in below
+            if is_name and (
+                is_count or column_key(cell) in known_names or _is_mostly_numbers(below)
+            ):
+                return True
+        return is_count and numbers[0] == 0 and len(numbers) == len(first)
+
+    def find(self, name: str) -> int | None:
+        """Return the place in `names` of a column, whatever the case it is typed in."""
+        keys = list(map(column_key, self.names))
+        return keys.index(column_key(name)) if column_key(name) in keys else None
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield all the rows, once."""
+        rows = self._checked_rows()
+        while block := list(islice(rows, max(_BLOCK_CELLS // len(self.names), 1))):
+            lines, cells = zip(*block, strict=True)
+            columns = list(zip(*cells, strict=False))
+            yield Block(lines, [columns[at] for at in self._places])
+
+    def _checked_rows(self) -> Iterator[Row]:
+        n_needed, n_repeats = self._places[-1] + 1, 0
+        unused = sorted(set(range(n_needed)) - set(self._places))
+        for line, cells in chain(self._head, self._rest):
+            if cells == self._header:
+                n_repeats += 1
+                continue
+            if len(cells) < n_needed or any(
+                map(str.strip, (*cells[n_needed:], *(cells[at] for at in unused)))
+            ):
+                raise InputError(
+                    self.name,
+                    f"its columns do not match: line {line} has {len(cells)}, and the "
+                    f"{'header' if self._header else 'first row'} has {n_needed}",
+                )
+            yield line, cells
+        if n_repeats:
+            self.notes.append(f"the header came again on {units.count(n_repeats, 'line')}")
+
+    def numbers(self, block: Block, places: Sequence[int]) -> Array:
+        """Return some columns as shape (rows, columns), or raise InputError at a bad cell."""
+        values = np.transpose([self._style.read_all(block.columns[at]) for at in places])
+        for row, column in np.argwhere(~(np.abs(values) <= _GREATEST_VALUE))[:1]:
+            cell = block.columns[places[column]][row]
+            if is_missing(cell):
+                cause = "the value is missing; fill it in, or leave out the row or column"
+            elif not np.isnan(values[row, column]):
+                cause = f"{cell!r} is infinite or too large"
+            elif is_number(cell):
+                cause = f"{cell!r} is ambiguous here; use one decimal mark, and none for thousands"
+            else:
+                cause = f"{cell[:40]!r} is not a number"
+            raise self.fault(block.lines[row], places[column], cause)
+        return values
+
+    def fault(self, line: int, place: int, cause: str) -> InputError:
+        """Return the error for one cell."""
+        return InputError(self.name, f"line {line}, column {self.names[place]!r}: {cause}")
+
+
+def _is_mostly_numbers(cells: Sequence[str]) -> bool:
+    """A column with no values counts too, so that they are reported as missing."""
+    some = cells[:: len(cells) // 20 + 1]
+    return 2 * sum(map(is_number, some)) >= len(some)
