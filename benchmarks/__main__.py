@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import accuracy, cipher_speed, peers, ranking, solving, speed
+from benchmarks import accuracy, cipher_speed, laboratory, learners, peers, ranking, solving, speed
 from training.sources import Sources, data_option
 
 PARTS = {
@@ -27,6 +27,11 @@ DATA_PARTS = {
     "non-ciphers": solving.non_ciphers,
     "cipher-speed": cipher_speed.cipher_speed,
     "ciphey": cipher_speed.against_ciphey,
+    "uci": learners.uci,
+    "learner-speed": learners.learner_speed,
+    "false-finds": laboratory.false_finds,
+    "lab-accuracy": laboratory.lab_accuracy,
+    "lab-speed": laboratory.lab_speed,
 }
 
 

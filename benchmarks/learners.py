@@ -35,7 +35,7 @@ Labelled = tuple[Array, Array]
 
 def _cells(path: Path) -> Array:
     with gzip.open(path, "rt") as lines:
-        return np.loadtxt(lines, str, comments="@", delimiter=",")
+        return np.array([line.strip().split(",") for line in lines if not line.startswith("@")])
 
 
 def letters(data: Path) -> Labelled:

@@ -28,7 +28,8 @@ _PEAK_MEMORY = (
 )
 
 
-def _seconds(command: Sequence[str | Path], folder: Path, repeats: int) -> float:
+def seconds(command: Sequence[str | Path], folder: Path, repeats: int) -> float:
+    """Return the median time that a command takes."""
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
@@ -37,7 +38,8 @@ def _seconds(command: Sequence[str | Path], folder: Path, repeats: int) -> float
     return statistics.median(times)
 
 
-def _peak_megabytes(command: Sequence[str | Path]) -> float:
+def peak_megabytes(command: Sequence[str | Path]) -> float:
+    """Return the most memory that a command holds."""
     kibibytes = int(subprocess.check_output([sys.executable, "-c", _PEAK_MEMORY, *command]))
     return kibibytes * 1024 / 1e6
 
@@ -72,8 +74,8 @@ def small_inputs(rng: random.Random, sources: Sources, folder: Path) -> None:
             for path, batch in zip(paths, batches, strict=True):
                 path.write_bytes(batch[kind])
             cells = [
-                f"{_seconds([*command, paths[0]], folder, 9):.3f} s, "
-                f"{len(paths) / _seconds([*command, *paths], folder, 1):,.0f}/s"
+                f"{seconds([*command, paths[0]], folder, 9):.3f} s, "
+                f"{len(paths) / seconds([*command, *paths], folder, 1):,.0f}/s"
                 for command in tools.values()
             ]
             start = time.perf_counter()
@@ -82,7 +84,7 @@ def small_inputs(rng: random.Random, sources: Sources, folder: Path) -> None:
             yield kind, *cells, f"{len(batches) / (time.perf_counter() - start):,.0f}/s"
 
     print_table(("2 KiB of", *tools, "Library"), rows())
-    numpy_seconds = _seconds([sys.executable, "-c", "import numpy"], folder, 9)
+    numpy_seconds = seconds([sys.executable, "-c", "import numpy"], folder, 9)
     print(f"\nimport numpy: {numpy_seconds:.3f} s")
 
 
@@ -96,8 +98,8 @@ def against_xortool(rng: random.Random, sources: Sources, folder: Path) -> None:
             path.write_bytes(
                 samples.with_key(sources.take(rng, "english", size), rng.randbytes(13))
             )
-            ours = _seconds([*BITSLEUTH, path, "--extract", "plain.txt"], folder, 3)
-            theirs = f"{_seconds([xortool, '-c', '20', path], folder, 1):.2f} s" if xortool else "-"
+            ours = seconds([*BITSLEUTH, path, "--extract", "plain.txt"], folder, 3)
+            theirs = f"{seconds([xortool, '-c', '20', path], folder, 1):.2f} s" if xortool else "-"
             yield f"{size:,}", f"{ours:.2f} s", theirs
 
     print_table(("Bytes", "bitsleuth", "xortool"), rows())
@@ -120,8 +122,8 @@ def large_inputs(rng: random.Random, sources: Sources, folder: Path) -> None:
                         )
                 for options in [["--map"]] + [[]] * (size < 256 * MIB):
                     command = [*BITSLEUTH, *options, str(path)]
-                    rate = size / 1e6 / _seconds(command, folder, 3)
-                    memory = _peak_megabytes(command)
+                    rate = size / 1e6 / seconds(command, folder, 3)
+                    memory = peak_megabytes(command)
                     yield (
                         " ".join(["identify", *options]),
                         f"{size // 10**6:,} MB, {kind}",

@@ -4,6 +4,7 @@ import random
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -56,11 +57,11 @@ def tool():
 
 
 @pytest.fixture
-def cli(tmp_path):
-    """Run `bitsleuth identify` in the test's own folder."""
+def bitsleuth(tmp_path):
+    """Run the command in the test's own folder."""
 
     def run(*arguments, stdin=b""):
-        command = [sys.executable, "-m", "bitsleuth", "identify", *map(str, arguments)]
+        command = [sys.executable, "-m", "bitsleuth", *map(str, arguments)]
         done = subprocess.run(command, input=stdin, capture_output=True, cwd=tmp_path, timeout=120)
         assert b"Traceback" not in done.stderr, done.stderr.decode()
         done.errors = done.stderr.decode().splitlines()
@@ -69,3 +70,23 @@ def cli(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def cli(bitsleuth):
+    return partial(bitsleuth, "identify")
+
+
+@pytest.fixture
+def lab(bitsleuth):
+    return partial(bitsleuth, "lab")
+
+
+@pytest.fixture(scope="session")
+def modes(tmp_path_factory):
+    """Generated AES-ECB and AES-CBC samples."""
+    from bitsleuth.lab import generate
+
+    folder = tmp_path_factory.mktemp("generated") / "modes"
+    generate(["aes-ecb", "aes-cbc"], folder, count=150, length=1024, seed=1)
+    return folder

@@ -21,7 +21,7 @@ from bitsleuth.lab.result import Comparison, PipelineScore
 from bitsleuth.lab.significance import BlindTest
 from bitsleuth.lab.stages import FEATURES, NONE
 from bitsleuth.lab.trials import Failure, Trial, run_trials
-from bitsleuth.lab.verdicts import few_samples, judge, record_of
+from bitsleuth.lab.verdicts import few_samples, judge, partly_recognised, record_of
 
 # Each trains in a time that grows only in step with the samples.
 _DEFAULT_CLASSIFIERS = "fisher,rprop,maximum-likelihood,piecewise-linear,minimum-distance"
@@ -177,6 +177,9 @@ def compare(
     is_proven, n_train = verdict == "better-than-chance", len(best.front.train)
     record = record_of(scores[0], test, are_keys_known=dataset.are_keys_known)
     alike = test.not_told_apart(best.answers, alpha) if is_proven and test.n_classes > 2 else []
+    if is_proven and any(dataset.algorithms):
+        algorithms = np.array(dataset.algorithms)[material.split.is_test]
+        material.notes += partly_recognised(algorithms, best.answers, test, material.names, alpha)
     return Comparison(
         input=dataset.name,
         error=_describe(failures) if failures else None,

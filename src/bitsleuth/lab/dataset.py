@@ -34,6 +34,8 @@ class Dataset:
         Whether `keys` is complete. If not, None may stand for a key that samples share.
     lengths
         For a table, the length of each sample's message, if it had a column of them.
+    algorithms
+        For generated samples, what made each. A class may hold several.
     notes, confounds
         What reading left out or found.
     files
@@ -48,6 +50,7 @@ class Dataset:
     values: Array | None = None
     columns: Sequence[str] = ()
     lengths: Array | None = None
+    algorithms: Sequence[str] = ()
     notes: Sequence[str] = field(default_factory=list)
     confounds: Sequence[Confound] = field(default_factory=list)
     files: Sequence[str | int] = ()

@@ -23,6 +23,7 @@ class _Sample(NamedTuple):
     source: Source
     label: str
     key: Hashable
+    algorithm: str = ""
 
 
 def _is_system_file(place: PurePath) -> bool:
@@ -61,7 +62,7 @@ def _indexed(folder: str, label: str, group: str, unread: list[str]) -> Iterator
                 cause = f"line {line} has no {field!r}; it has {units.listed(list(record), 12)}"
                 raise InputError(index.name, cause)
         key = None if record[group] is None else json.dumps(record[group], sort_keys=True)
-        yield _Sample(source, str(record[label]), key)
+        yield _Sample(source, str(record[label]), key, str(record.get("algorithm", "")))
     unread += [source.name for source in files.values()]
 
 
@@ -120,6 +121,7 @@ def read_folders(folders: Sequence[str], label: str | None, group: str | None) -
         [sample.label for sample in samples],
         [sample.key for sample in samples],
         [sample.source for sample in samples],
+        algorithms=[sample.algorithm for sample in samples],
         files=[*(each.source.name for each in samples), *(f"{f}/{INDEX_NAME}" for f in indexed)],
         are_keys_known=group is not None or not plain,
         notes=[f"left out as no sample: {units.listed(unread)}"] * bool(unread),

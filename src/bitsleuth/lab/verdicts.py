@@ -1,8 +1,12 @@
 """The sentences that say what a comparison shows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import stats
 
 from bitsleuth.core import units
+from bitsleuth.core.arrays import Array
 from bitsleuth.core.limits import SAMPLES_PER_FEATURE
 from bitsleuth.lab.result import Confound, PipelineScore, Verdict
 from bitsleuth.lab.significance import BlindTest
@@ -41,6 +45,28 @@ def judge(
         f"{score}, which luck explains ({p_value}); "
         f"this test rules out only scores above {best.balanced_interval[1]:.1%}"
     )
+
+
+def _stands_out(is_named: Array, chosen: Array, others: Array, alpha: float) -> bool:
+    table = [np.bincount(is_named[side], minlength=2) for side in (others, chosen)]
+    return bool(stats.fisher_exact(table, alternative="greater").pvalue <= alpha)
+
+
+def partly_recognised(
+    algorithms: Array, answers: Array, test: BlindTest, names: Sequence[str], alpha: float
+) -> Iterator[str]:
+    """Yield a note for each class whose score comes from only some of its algorithms."""
+    for number, name in enumerate(names):
+        own, is_named = test.truths == number, answers == number
+        members = np.unique(algorithms[own]).tolist()
+        seen = [m for m in members if _stands_out(is_named, own & (algorithms == m), ~own, alpha)]
+        rest = [each for each in members if each not in seen]
+        in_rest = own & np.isin(algorithms, rest)
+        if seen and rest and not _stands_out(is_named, in_rest, ~own, alpha):
+            yield (
+                f"{name} is recognised only in {units.listed(seen, 8)}; "
+                f"the rest ({units.listed(rest, 3)}) is at chance"
+            )
 
 
 def few_samples(scores: Sequence[PipelineScore], n_train: int) -> list[Confound]:
