@@ -91,6 +91,13 @@ def test_a_series_draws_a_known_density(basis):
     assert_allclose(drawn, 30 * points**2 * (1 - points) ** 2, atol=0.15)
 
 
+def test_one_wild_value_does_not_flatten_a_series():
+    labels = np.arange(400) % 2
+    rows = np.random.default_rng(0).normal(4 * labels)[:, None]
+    rows[0] = 1e4
+    assert FunctionalApproximationClassifier().fit(rows, labels).score(rows, labels) > 0.95
+
+
 def test_only_a_joint_series_sees_how_features_combine():
     rows = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
     labels = rows.prod(axis=1) > 0

@@ -42,7 +42,7 @@ def test_recorded_keys_give_the_classical_ciphertexts(length, tmp_path):
         assert len(text) == length
         rest = text + record["cut"]
         for options in CIPHERS[record["algorithm"]].spellings(record["plaintext"], record["key"]):
-            rest = rest.removeprefix(next(each for each in options if rest.startswith(each)))
+            rest = rest.removeprefix(max(filter(rest.startswith, options), key=len))
         assert not rest
 
 

@@ -68,6 +68,12 @@ SPELLINGS = {
         header=("file", "a", "b", "c", "label"),
         rows=[[f"{n}.bin", *row] for n, row in enumerate(ROWS)],
     ),
+    "R's write.table": table(" ", rows=[[f'"{n + 1}"', *row] for n, row in enumerate(ROWS)]),
+    "a clock and a second label": table(
+        header=("when", "class_id", "a", "b", "c", "label"),
+        rows=[[str(1.7e9 + n / 3), str(n % 2), *row] for n, row in enumerate(ROWS)],
+    ),
+    "y for the label": table(header=("1", "2", "4", "Y")),
     "two files joined": table(rows=ROWS[:9]) + table(rows=ROWS[9:]),
     "gzip": gzip.compress(table().encode()),
 }
@@ -106,6 +112,8 @@ def test_numbers_read_back_under_either_mark(value):
         ([table(), table(header=("a", "b", "d", "label"))], "lacks c and also has d"),
         ([table(header=("a", "A", "c", "label"))], "two columns called"),
         (["n;label\n" + "1,234;a\n999;b\n" * 10], "ambiguous"),
+        (["n;label\n" + "48.771;a\n900;b\n" * 10], "ambiguous"),
+        ([table(header=(), rows=[["1", "", "", "aes"], *ROWS])], "line 1, column '2'"),
         ([table(header=("a", "b", "c"), rows=[row[:3] for row in ROWS])], "name one with --label"),
         ([table(rows=[])], "no rows"),
         ([""], "not a table"),
@@ -127,20 +135,37 @@ def test_a_key_column_is_never_a_feature(load):
     named, unnamed = load(text, group="key"), load(text)
     assert named.columns == unnamed.columns == ["a", "b", "c"]
     assert (named.are_keys_known, len(set(named.keys)), unnamed.are_keys_known) == (True, 10, False)
+    assert named.keys == unnamed.keys
     assert "--group" in unnamed.notes[-1]
+
+
+def test_a_key_or_label_is_the_same_however_it_is_spelled(load):
+    first, second = (
+        table(
+            header=("a", "k", "label"),
+            rows=[[row[0], f"{n % 5}{end}", f"{n % 2}{end}"] for n, row in enumerate(ROWS)],
+        )
+        for end in ("", ".0")
+    )
+    dataset = load(first, second, group="k")
+    assert (len(set(dataset.keys)), dataset.class_names) == (5, ["0", "1"])
+
+
+def test_classes_of_a_generated_folder_keep_their_keys(modes):
+    parts, whole = load_dataset(modes / "aes-ecb", modes / "aes-cbc"), load_dataset(modes)
+    assert (parts.keys, parts.labels, parts.are_keys_known) == (whole.keys, whole.labels, True)
 
 
 def test_a_table_whose_lengths_differ_by_class_is_confounded(load):
     rows = [[str(100 + 50 * (n % 2)), str(n % 2 + n / 1000), LABELS[n % 2]] for n in range(100)]
     result = compare(load(table(header=("Length", "count", "label"), rows=rows)))
     assert (result.verdict, [each.name for each in result.confounds]) == ("confounded", ["length"])
-    assert not result.model.is_proven
 
 
 def test_the_row_numbers_of_uci_glass_are_left_out(public_data, load):
     lines = gzip.decompress((public_data / "flows/uci/glass.data.txt.gz").read_bytes()).splitlines()
     dataset = load(b"\n".join(line for line in lines if not line.endswith(b",6")), label="11")
-    assert (len(dataset.columns), dataset.confounds[0].name) == (9, "row-number")
+    assert (len(dataset.columns), dataset.confounds[0].name) == (9, "row-order")
 
 
 @pytest.fixture
@@ -161,6 +186,13 @@ def test_keys_come_from_subfolders_or_names(group, folder):
     ):
         assert (set(dataset.labels), len(set(dataset.keys))) == ({"red", "blue"}, 4)
         assert dataset.are_keys_known
+
+
+def test_folders_for_training_and_testing_are_pooled(folder, tmp_path):
+    for side in ("train", "Test"):
+        shutil.copytree(folder, tmp_path / "both" / side)
+    dataset = load_dataset(tmp_path / "both")
+    assert (dataset.class_names, len(dataset.labels)) == (["blue", "red"], 48)
 
 
 def test_stray_files_are_left_out_aloud(folder):

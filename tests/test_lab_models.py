@@ -1,4 +1,5 @@
 import base64
+import gzip
 import json
 import subprocess
 import sys
@@ -83,7 +84,7 @@ def test_a_comparison_trains_the_pipeline_of_that_name(modes):
 def test_a_version_1_model_still_opens_and_answers_alike(memo):
     """It has every measure and every kind of step, so this holds each of them still."""
     model = load_model(ROOT / "tests/samples/lab-v1.npz")
-    wanted = json.loads((ROOT / "tests/samples/lab-v1.json").read_text())
+    wanted = dict(np.load(ROOT / "tests/samples/lab-v1-answers.npz"))
     messages = [memo, (ROOT / "examples/files/carved.bin").read_bytes()[:2048], b"31415926" * 9]
     rows = measure_all([Measure(*each) for each in model.measures], messages)
     assert_allclose(rows, wanted["features"], rtol=1e-3, atol=1e-3)
@@ -123,6 +124,28 @@ def test_the_model_is_silent_on_what_it_never_saw(model, prose, rng):
         assert reason in result.evidence[-1]
 
 
+def test_a_compressed_file_is_named_only_by_a_model_that_saw_some(model, prose, rng):
+    files = [gzip.compress(prose[at:][:4000]) for at in range(0, 200_000, 4000)]
+    assert identify(files[0], model=model).label == "text"
+    others = [rng.randbytes(len(each)) for each in files]
+    result = compare(
+        Dataset.from_messages(files[1:] + others[1:], ["packed"] * 49 + ["noise"] * 49)
+    )
+    assert [identify(each[0], model=result.model).label for each in (files, others)] == [
+        "packed",
+        "noise",
+    ]
+
+
+def test_a_close_call_gets_less_confidence():
+    labels = np.arange(4000) % 2
+    rows = np.random.default_rng(0).normal(4 * labels)[:, None]
+    model = compare(Dataset.from_features(rows, labels), classifier="fisher").model
+    close, clear, wild = model.guess(np.array([[2.05], [4], [25]]))
+    assert close.probabilities["1"] < 0.85 < 0.99 < clear.probabilities["1"]
+    assert (clear.is_familiar, wild.is_familiar) == (True, False)
+
+
 def test_a_model_at_chance_leaves_sound_encryption_random(rng):
     messages = [samples.soundly_encrypted(rng, RECORDS) for _ in range(101)]
     result = compare(Dataset.from_messages(messages[:100], ["a", "b"] * 50))
@@ -150,7 +173,7 @@ def test_a_reused_keystream_is_still_found_under_a_model(model, prose, rng):
         {"measures": [("raw", 10**12)]},
         {"measures": [("bits", None)]},
         {"length_range": [0, 10**12]},
-        {"confusion": np.full((2, 2), np.nan)},
+        {"confusion": np.full((3, 2, 2), np.nan)},
     ],
     ids=str,
 )

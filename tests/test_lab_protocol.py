@@ -103,7 +103,47 @@ def test_length_is_named_and_taken_out(length_of, noise):
 def test_a_real_difference_survives_a_difference_in_length(noise):
     messages = [b"MAGIC" * label + noise.bytes(100 + 300 * label) for label in LABELS]
     result = compare(Dataset.from_messages(messages, LABELS))
-    assert (result.verdict, confounds(result)) == ("better-than-chance", {"length"})
+    assert (result.verdict, confounds(result)) == ("confounded", {"length"})
+    assert result.model.is_proven
+
+
+def test_cutting_leaves_no_class_its_footer(noise):
+    messages = [noise.bytes(200 + 100 * label) + bytes(32) for label in LABELS]
+    assert compare(Dataset.from_messages(messages, LABELS)).verdict == "chance"
+
+
+def test_a_class_of_short_tokens_does_not_cut_the_others_to_nothing(modes, noise):
+    dataset = load_dataset(modes)
+    messages = [each.read(1024) for each in dataset.messages] + [noise.bytes(32) for _ in range(40)]
+    result = compare(Dataset.from_messages(messages, [*dataset.labels, *["token"] * 40]))
+    assert (result.verdict, result.pipelines[0].accuracy) == ("confounded", 1)
+
+
+def test_duplicates_are_found_though_they_are_cut_to_different_lengths(noise):
+    copied = [noise.bytes(noise.integers(500, 900)) for _ in range(40)] * 5
+    others = [noise.bytes(noise.integers(300, 900)) for _ in range(200)]
+    result = compare(Dataset.from_messages(copied + others, ["a"] * 200 + ["b"] * 200))
+    assert result.n_test_keys == 0.3 * (40 + 200)
+    assert result.confounds[0].description.startswith("160 duplicates")
+
+
+def test_rows_that_are_equal_by_coincidence_are_no_duplicates(noise):
+    rows = np.column_stack([LABELS, noise.integers(3, size=400)])
+    result = compare(Dataset.from_features(rows, LABELS))
+    assert (result.verdict, confounds(result)) == ("better-than-chance", set())
+
+
+def test_a_missing_key_is_not_taken_for_a_fresh_one(noise):
+    with pytest.raises(InputError, match="its key is missing"):
+        Dataset.from_features(noise.random((400, 2)), LABELS, np.full(400, np.nan))
+
+
+def test_guessing_is_no_find_when_one_class_has_more_samples_a_key(noise):
+    keys = np.r_[np.arange(10), 10 + np.arange(600) // 20]
+    test = blind_test((keys >= 10).astype(int), keys)
+    test.n_permutations = 199
+    p_values = [test.p_values(noise.integers(2, size=(5, 610)), seed)[1] for seed in range(200)]
+    assert np.mean(np.min(p_values, axis=1) <= 0.05) <= 0.06
 
 
 def test_duplicates_are_named_and_kept_together(noise):
@@ -161,7 +201,7 @@ def test_figures_agree_with_scipy_and_scikit_learn(noise):
     truths = (np.arange(300) < 100).astype(int)
     answers = np.where(noise.random(300) < 0.58, truths, 1 - truths)
     test, table = blind_test(truths), confusion_matrix(truths, answers)
-    assert test.confusion(answers, by_key=False).tolist() == table.tolist()
+    assert test.confusion(answers).tolist() == table.tolist()
     assert test.accuracy(answers, is_balanced=True) == pytest.approx(
         balanced_accuracy_score(truths, answers)
     )

@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.estimators._base import (
-    ScoringClassifier,
+    ChainClassifier,
     check_amounts,
     check_choice,
     check_counts,
@@ -22,12 +22,12 @@ from bitsleuth.models.steps.series import BASES, References, Series, series_term
 
 _MAX_AUTOMATIC_JOINT_FEATURES = 3
 _BATCH_ROWS = 512
-# A wild value would squeeze all the others into one place, so the range ends this many
-# deviations from the mean.
-_MAX_DEVIATIONS = 4
+# A wild value would squeeze all the others into one place, so the range ends no further from
+# these quantiles than they are from each other.
+_BULK = (0.05, 0.95)
 
 
-class FunctionalApproximationClassifier(ScoringClassifier):
+class FunctionalApproximationClassifier(ChainClassifier):
     """Estimate each class's density as a series of orthonormal functions.
 
     A coefficient is the mean of its function over the class's samples. Each feature's range is
@@ -65,7 +65,7 @@ class FunctionalApproximationClassifier(ScoringClassifier):
 
     def __init__(
         self,
-        basis: str = "hermite",
+        basis: str = "bessel",
         n_terms: int = 8,
         *,
         rule: str = "bayes",
@@ -86,9 +86,10 @@ class FunctionalApproximationClassifier(ScoringClassifier):
         check_amounts(self, "floor")
         is_few = rows.shape[1] <= _MAX_AUTOMATIC_JOINT_FEATURES
         form = self.basis, int(self.n_terms), is_few if self.joint == "auto" else bool(self.joint)
-        centres, reaches = rows.mean(axis=0), _MAX_DEVIATIONS * rows.std(axis=0)
-        lows = np.maximum(rows.min(axis=0), centres - reaches)
-        highs = np.minimum(rows.max(axis=0), centres + reaches)
+        low, high = np.quantile(rows, _BULK, axis=0, method="nearest")
+        reaches = np.where(high > low, high - low, np.inf)
+        lows = np.maximum(rows.min(axis=0), low - reaches)
+        highs = np.minimum(rows.max(axis=0), high + reaches)
         scale = Scale(lows, np.where(highs > lows, highs - lows, 1))
         members = [scale(rows[classes == number]) for number in range(len(self.classes_))]
 

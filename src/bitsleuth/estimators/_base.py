@@ -41,12 +41,14 @@ def check_choice(estimator: Any, name: str, choices: Collection[object]) -> None
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}")
 
 
-def read_labelled(estimator: Any, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array, Array]:
+def read_labelled(
+    estimator: Any, X: ArrayLike, y: ArrayLike, *, needs_two: bool = True
+) -> tuple[Array, Array, Array]:
     """Validate training data, and return the rows, the class names and each row's class number."""
     rows, labels = validate_data(estimator, X, y, dtype=np.float64)
     check_classification_targets(labels)
     names, classes = np.unique(labels, return_inverse=True)
-    if len(names) < 2:
+    if needs_two and len(names) < 2:
         raise ValueError(f"{type(estimator).__name__} needs two classes, and y has only one class")
     return rows, names, classes
 
@@ -73,13 +75,15 @@ def log_priors(classes: Array) -> Array:
 class ChainClassifier(ClassifierMixin, BaseEstimator, ABC):
     """A classifier whose fitted state is `chain_`, so that it predicts as a stored model does."""
 
+    _needs_two_classes = True
+
     @abstractmethod
     def _learn(self, rows: Array, classes: Array) -> Chain:
         """Return steps that give one score a class, from rows and class numbers."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from X, of shape (samples, features), and its labels."""
-        rows, self.classes_, classes = read_labelled(self, X, y)
+        rows, self.classes_, classes = read_labelled(self, X, y, needs_two=self._needs_two_classes)
         self.chain_ = self._learn(rows, classes)
         return self
 
@@ -93,17 +97,13 @@ class ChainClassifier(ClassifierMixin, BaseEstimator, ABC):
         labels: Array = self.classes_[best]
         return labels
 
-
-class ScoringClassifier(ChainClassifier):
-    """A classifier whose scores can be ranked."""
-
     def decision_function(self, X: ArrayLike) -> Array:
         """Return a score for each row and class; with two classes, the second's lead."""
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
 
-class LogOddsClassifier(ScoringClassifier):
+class LogOddsClassifier(ChainClassifier):
     """A classifier whose scores are log probabilities, up to a constant."""
 
     def predict_proba(self, X: ArrayLike) -> Array:

@@ -54,7 +54,7 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     learning_rate
         The first rate, at most 1. The last is 15% of it.
     radius, final_radius
-        The first and last widths of the Gaussian, in units. The first is by default a fifth of
+        The first and last widths of the Gaussian, in units. The first is by default a third of
         the longer side. A wider last one gives a smoother map that fits the samples less closely.
 
     Attributes
@@ -107,7 +107,7 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         samples = np.ascontiguousarray(scale(rows), np.float32)
         starts = rng.choice(len(rows), height * width, replace=height * width > len(rows))
         weights = samples[starts].T.copy()
-        radius = float(self.radius or max(height, width) / 5)
+        radius = float(self.radius or max(height, width) / 3)
         for order, done in epochs(len(rows), self.n_epochs, rng):
             rates = float(self.learning_rate) * _FINAL_RATE_SHARE**done
             radii = radius * float(self.final_radius / radius) ** done
@@ -117,6 +117,10 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.labels_ = nearest_points(rows, self.cluster_centers_)
         self._n_features_out = height * width
         return self
+
+    def fit_predict(self, X: ArrayLike, y: object = None) -> Array:
+        """Organise the map on X, and return `labels_`."""
+        return self.fit(X).labels_
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the distance to each unit, in shape (samples, units)."""

@@ -49,7 +49,9 @@ class MessageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return None
 
     def _measured(self, X: Any, *, reset: bool) -> Array:
-        items = X if isinstance(X, Sequence) or getattr(X, "ndim", None) == 1 else []
+        # A data frame's column of messages comes as (messages,) or (messages, 1).
+        is_column = getattr(X, "shape", (0, 0))[1:] in ((), (1,)) and hasattr(X, "__array__")
+        items = np.ravel(X) if is_column else X if isinstance(X, Sequence) else []
         if len(items) and all(isinstance(item, bytes | bytearray | str) for item in items):
             if getattr(X, "dtype", np.dtype(object)).kind == "S":
                 raise ValueError("NumPy drops the zeros that end a byte string; pass a list")
@@ -223,8 +225,8 @@ class ValueTransform(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     kind
-        'reciprocal' is 1 / (1 + |x|), 'sqrt' is √|x| and 'log' is log(1 + |x|). Each keeps the
-        sign of x.
+        'reciprocal' is 1 / |x|, 'sqrt' is √|x| and 'log' is log(1 + |x|). Each keeps the sign of
+        x, and leaves 0 as it is.
 
     Examples
     --------

@@ -45,7 +45,8 @@ def _automatic_shape(n_samples: int, n_classes: int) -> tuple[int, int]:
 class _PrototypeClassifier(ChainClassifier):
     def _nearest(self, prototypes: Array, owners: Array) -> Chain:
         self.prototypes_, self.prototype_labels_ = prototypes, self.classes_[owners]
-        return [Nearest(prototypes, np.eye(len(self.classes_), dtype=np.uint8)[owners])]
+        sizes = np.bincount(owners, minlength=len(self.classes_))
+        return [Nearest(prototypes[np.argsort(owners, kind="stable")], sizes)]
 
 
 class PiecewiseLinearClassifier(_PrototypeClassifier):

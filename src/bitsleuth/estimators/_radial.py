@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.estimators._base import (
-    ScoringClassifier,
+    ChainClassifier,
     Seed,
     check_amounts,
     check_counts,
@@ -20,7 +20,7 @@ from bitsleuth.models.steps.distances import GaussianKernel
 from bitsleuth.models.steps.linear import Dense, Join
 
 
-class RBFNetworkClassifier(ScoringClassifier):
+class RBFNetworkClassifier(ChainClassifier):
     """A radial basis function network: centres by k-means, and outputs by least squares.
 
     Inputs are standardised.
@@ -66,10 +66,11 @@ class RBFNetworkClassifier(ScoringClassifier):
         return scale, bumps, Dense([outputs.coef_.T], [outputs.intercept_])
 
 
-class OneClassClassifier(ScoringClassifier):
+class OneClassClassifier(ChainClassifier):
     """A one-class SVM for each class, which sees no sample of any other.
 
-    A sample goes to the class whose border it lies deepest within. Inputs are standardised.
+    A sample goes to the class whose border it lies deepest within. With a single class,
+    `recognises` finds what is new. Inputs are standardised.
 
     Parameters
     ----------
@@ -85,6 +86,8 @@ class OneClassClassifier(ScoringClassifier):
     >>> machines.predict([[0.5]]).tolist(), machines.recognises([[0.5], [3.0]]).tolist()
     (['low'], [True, False])
     """
+
+    _needs_two_classes = False
 
     def __init__(self, nu: float = 0.1, *, width: float = 1.0) -> None:
         self.nu = nu

@@ -50,7 +50,9 @@ def _kernel(machine: Any, points: Array) -> Step:
 
 
 def _gamma(machine: Any) -> float:
-    # The value behind "scale" is private, so `lab` uses "auto", its equal on standardised rows.
+    # scikit-learn keeps the value behind "scale" private.
+    if machine.gamma == "scale":
+        raise ValueError("gamma must be a number or 'auto', which is 'scale' on standardised rows")
     return float(1 / machine.n_features_in_ if machine.gamma == "auto" else machine.gamma)
 
 
@@ -88,7 +90,7 @@ def _components(fitted: Any) -> list[Step]:
 
 @to_chain.register(NearestCentroid)
 def _centroids(fitted: Any) -> list[Step]:
-    return [Nearest(fitted.centroids_, np.eye(len(fitted.classes_), dtype=np.uint8))]
+    return [Nearest(fitted.centroids_, np.ones(len(fitted.classes_), int))]
 
 
 @to_chain.register(LinearDiscriminantAnalysis)

@@ -10,8 +10,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from bitsleuth.core.alphabet import ALPHABET
+from bitsleuth.core.alphabet import ALPHABET, N_LETTERS
 from bitsleuth.core.arrays import Array, Bytes, as_array
 from bitsleuth.core.limits import KIB, MIN_MESSAGE_BYTES
 from bitsleuth.features.counts import (
@@ -22,6 +23,7 @@ from bitsleuth.features.counts import (
     count_duplicates,
     count_repeated_words,
     entropy_bits,
+    row_counts,
 )
 from bitsleuth.features.fragments import squashed
 from bitsleuth.features.spectrum import bit_word_counts, energy_by_span, parity_spectrum
@@ -30,6 +32,8 @@ PATTERN_BYTES = 32
 PATTERNS_PER_SUM = 20
 N_CORRELATIONS = PATTERN_BYTES - 2
 MIN_WORD_BITS = 2
+# Three sums are the fewest whose correlation is not always 0, 1 or -1.
+MIN_KANT_BYTES = 3 * PATTERN_BYTES * PATTERNS_PER_SUM
 
 _BYTE_MEAN = 127.5
 _BYTE_VARIANCE = (256**2 - 1) / 12
@@ -38,6 +42,7 @@ _MAX_LAG = 64
 _LAG_SAMPLE_BYTES = 16 * KIB
 _NAMED_LAGS = np.array([1, 2, 3, 4, 8, 16, 32, 64])
 _MIN_SYMBOLS = 10
+_MAX_PERIOD = 30
 _BYTE_KINDS = np.array(
     [
         [chr(value) in kind for value in range(256)]
@@ -131,6 +136,26 @@ def _kant(message: Bytes) -> Array:
     return np.concatenate([products / (norms[:-1] * norms[1:]), sums.mean(axis=0)])
 
 
+def _of_lags(symbols: Bytes) -> Array:
+    """What tells flat ciphers from machines: uneven differences, and repeats of whole groups.
+
+    A key that comes round again, even shifted or as plaintext, drops out of the differences or
+    the sums of letters one period apart.
+    """
+    later = sliding_window_view(np.resize(symbols, len(symbols) + _MAX_PERIOD)[1:], len(symbols))
+    expected, parts = len(symbols) / N_LETTERS, []
+    for mixed in (later + (2 * N_LETTERS - symbols), later + symbols):
+        chi_squares = np.square(row_counts(mixed % N_LETTERS, N_LETTERS) - expected).sum(axis=1)
+        sigmas = (chi_squares / expected - (N_LETTERS - 1)) / math.sqrt(2 * (N_LETTERS - 1))
+        parts += [sigmas, np.sort(sigmas)[-2:]]
+    groups = (
+        symbols[: len(symbols) // n * n].reshape(-1, n) @ 32 ** np.arange(n) for n in range(2, 7)
+    )
+    return np.concatenate(
+        [squashed(np.concatenate(parts)), np.log1p(list(map(count_duplicates, groups)))]
+    )
+
+
 def _letters(message: Bytes) -> Array:
     """What the ranking of classical ciphers goes by; zeros where there is no such text."""
     # These load Numba, which a model of binary data should not wait for.
@@ -140,7 +165,7 @@ def _letters(message: Bytes) -> Array:
     text = Cryptogram(message[:_LAG_SAMPLE_BYTES].tobytes().decode(errors="replace"))
     if len(text.symbols if text.is_numeric else text.letters) < _MIN_SYMBOLS:
         return _no_letters()
-    return letter_statistics(text).features
+    return np.concatenate([letter_statistics(text).features, _of_lags(text.symbols)])
 
 
 @cache

@@ -1,5 +1,6 @@
 """Name an input with the classes of a model from `lab train`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -7,7 +8,9 @@ from pathlib import Path
 
 from bitsleuth.core import units
 from bitsleuth.core.errors import ModelError
+from bitsleuth.core.limits import MAX_MESSAGE_BYTES
 from bitsleuth.features.messages import Measure, measure_all
+from bitsleuth.formats.headers import header_of
 from bitsleuth.identify.result import Identification, verdict
 from bitsleuth.models import fragments, trained
 from bitsleuth.models.file import ModelFile
@@ -58,18 +61,27 @@ def name_by_model(
     if not model.is_proven:
         return _with_note(found, f"it did not pass its blind test: {model.record}")
     shortest, longest = model.length_range
-    forms = [form for form in forms if 2 * len(form) >= shortest]
-    if not forms:
-        return _with_note(found, f"it learned from {units.count(shortest, 'byte')} or more")
-    guesses = model.guess(measure_all(measures, (form[:longest] for form in forms)))
-    for form, guess in zip(forms, guesses, strict=True):
-        if not guess.is_familiar:
+    for form in forms:
+        cut = form[: min(int(len(form) * model.kept_share), longest)]
+        if 2 * len(cut) < shortest:
             continue
-        evidence = [f"{MODEL_NOTE} says {guess.label}; in its blind test, {model.record}"]
-        if len(form) > longest:
-            evidence.append(f"{MODEL_NOTE} read the first {longest:,} bytes, as in training")
-        if len(form) < shortest:
-            evidence.append(f"{MODEL_NOTE} is untested under {shortest:,} bytes, and may err more")
+        (guess,) = model.guess(measure_all(measures, [cut]))
+        # Statistics cannot tell a whole gzip or PNG file from ciphertext, but its header can.
+        is_checked = found.layers or found.family in ("file", "container")
+        header = header_of(form[:MAX_MESSAGE_BYTES]) if is_checked else ""
+        if not guess.is_familiar or header not in (
+            "",
+            *model.headers[model.classes.index(guess.label)],
+        ):
+            continue
+        evidence = [
+            f"{MODEL_NOTE} says {guess.label}, if this is any of its {len(model.classes)} classes",
+            f"{MODEL_NOTE}'s blind test: {model.record}",
+        ]
+        if len(cut) < len(form):
+            evidence.append(f"{MODEL_NOTE} read the first {len(cut):,} bytes, as in training")
+        if len(cut) < shortest:
+            evidence.append(f"{MODEL_NOTE} is untested on so few bytes, and may err more")
         candidates = verdict(found.family, guess.probabilities, []).candidates
         return replace(
             found,
@@ -79,4 +91,7 @@ def name_by_model(
             details=found.details | {"built_in_label": found.label},
             evidence=[*found.evidence, *evidence],
         )
+    least = math.ceil(shortest / model.kept_share)
+    if 2 * max(map(len, forms)) < least:
+        return _with_note(found, f"it learned from {units.count(least, 'byte')} or more")
     return _with_note(found, "the input is unlike what it learned from")

@@ -14,7 +14,8 @@ from bitsleuth.core.limits import MAX_MESSAGE_BYTES, MAX_PIPELINES, MIN_MESSAGE_
 from bitsleuth.core.output import check_output
 from bitsleuth.features.messages import Measure
 from bitsleuth.lab.dataset import Dataset
-from bitsleuth.lab.measuring import Progress, has_letter_texts, prepare
+from bitsleuth.lab.material import Material
+from bitsleuth.lab.measuring import Progress, has_letter_texts, measure_messages, measure_table
 from bitsleuth.lab.packing import map_hits, pack
 from bitsleuth.lab.recipes import Names, Recipe, Workshop, choose, choose_features
 from bitsleuth.lab.result import Comparison, PipelineScore
@@ -146,15 +147,11 @@ def compare(
     workshop = Workshop(settings or {}, seed)
     workshop.check(recipes)
     measures = _measures(recipes, workshop)
-    material = prepare(
-        dataset,
-        measures,
-        max_bytes=max_bytes,
-        test_share=test_share,
-        alpha=alpha,
-        seed=seed,
-        on_progress=on_progress,
-    )
+    if dataset.values is None:
+        measured = measure_messages(dataset, measures, max_bytes, on_progress)
+    else:
+        measured = measure_table(dataset.values)
+    material = Material.of(dataset, measured, test_share, seed)
     test = BlindTest(material.split)
 
     # Only the best pipeline is kept whole, so memory does not grow with their number.
@@ -173,19 +170,24 @@ def compare(
         raise InputError(dataset.name, _describe(failures))
 
     scores = _scores(test, outcomes, seed)
-    verdict, summary = judge(scores, test, alpha, is_confounded=material.is_confounded)
-    is_proven, n_train = verdict == "better-than-chance", len(best.front.train)
-    record = record_of(scores[0], test, are_keys_known=dataset.are_keys_known)
+    names, n_train = dataset.class_names, len(best.front.train)
+    confounds = [*material.confounds(alpha, seed), *few_samples(scores, n_train)]
+    is_confounded = any(each.name == "length" for each in confounds)
+    verdict, summary = judge(scores, test, alpha, is_confounded=is_confounded)
+    record = record_of(
+        scores[0], test, are_keys_known=dataset.are_keys_known, is_confounded=is_confounded
+    )
+    is_proven, notes = scores[0].p_value <= alpha, [*dataset.notes, *measured.notes]
     alike = test.not_told_apart(best.answers, alpha) if is_proven and test.n_classes > 2 else []
     if is_proven and any(dataset.algorithms):
         algorithms = np.array(dataset.algorithms)[material.split.is_test]
-        material.notes += partly_recognised(algorithms, best.answers, test, material.names, alpha)
+        notes += partly_recognised(algorithms, best.answers, test, names, alpha)
     return Comparison(
         input=dataset.name,
         error=_describe(failures) if failures else None,
         verdict=verdict,
         summary=summary,
-        classes=material.names,
+        classes=names,
         n_train=n_train,
         n_test=len(test.truths),
         n_test_keys=test.n_keys,
@@ -193,14 +195,14 @@ def compare(
         chance=1 / test.n_classes,
         alpha=alpha,
         pipelines=scores,
-        confusion=test.confusion(best.answers, by_key=False).tolist(),
-        not_told_apart=[[material.names[number] for number in each] for each in alike],
-        confounds=[*material.confounds, *few_samples(scores, n_train)],
-        notes=material.notes,
+        confusion=test.confusion(best.answers).tolist(),
+        not_told_apart=[[names[number] for number in each] for each in alike],
+        confounds=confounds,
+        notes=notes,
         permutations=test.n_permutations,
         seed=seed,
         sha256=material.sha256,
-        model=pack(dataset, material, measures, best, record, is_proven=is_proven),
+        model=pack(material, measures, best, record, is_proven=is_proven),
         map_hits=map_hits(best, test, seed) if with_map else None,
     )
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ class Dataset:
     keys
         What each sample was encrypted under. None is a key that no other sample has.
     are_keys_known
-        Whether `keys` is complete. If not, None may stand for a key that samples share.
+        Whether `keys` was recorded or named. If not, samples may share keys that it misses.
     lengths
         For a table, the length of each sample's message, if it had a column of them.
     algorithms
@@ -80,6 +81,17 @@ class Dataset:
         names = [str(name) for name in getattr(values, "columns", range(1, rows.shape[1] + 1))]
         return cls("<features>", **_labelled(labels, keys), values=rows, columns=names)
 
+    @cached_property
+    def class_names(self) -> list[str]:
+        """The distinct labels, in order."""
+        return sorted(set(self.labels))
+
+    @cached_property
+    def classes(self) -> Array:
+        """Each sample's place in `class_names`."""
+        numbers = {name: number for number, name in enumerate(self.class_names)}
+        return np.array([numbers[label] for label in self.labels])
+
     def __post_init__(self) -> None:
         n_samples = len(self.messages) if self.values is None else len(self.values)
         if {len(self.labels), len(self.keys)} != {n_samples}:
@@ -109,6 +121,10 @@ class Dataset:
 
 
 def _labelled(labels: Iterable[object], keys: Iterable[Hashable] | None) -> dict[str, Any]:
-    names = list(map(str, labels))
+    names = list(labels)
     given = [None] * len(names) if keys is None else list(keys)
-    return {"labels": names, "keys": given, "are_keys_known": keys is not None}
+    for what, values in (("label", names), ("key", [] if keys is None else given)):
+        for at, value in enumerate(values):
+            if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
+                raise InputError(f"<{at}>", f"its {what} is missing")
+    return {"labels": list(map(str, names)), "keys": given, "are_keys_known": keys is not None}

@@ -16,6 +16,8 @@ from bitsleuth.readers.files import Source, find_sources
 BY_SUBFOLDER = "folder"
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+# The classes inside such folders are pooled, since the blind test makes a split of its own.
+_SPLIT_NAMES = ("train", "training", "test", "testing", "val", "valid", "validation")
 _MAX_RECORD_BYTES = 16 * MIB
 
 
@@ -49,12 +51,22 @@ def _records(index: Source) -> Iterator[tuple[int, dict[str, Any]]]:
         yield line, record
 
 
-def _indexed(folder: str, label: str, group: str, unread: list[str]) -> Iterator[_Sample]:
-    """Only files that lie in the folder are read, whatever the index names."""
-    files = _files_in(folder)
-    index = files.pop(PurePath(INDEX_NAME))
+def _indexed(
+    folder: str, parts: Sequence[str], label: str, group: str, unread: list[str]
+) -> Iterator[_Sample]:
+    """Read a generated folder, or the subfolders named in `parts`. No other file is opened."""
+    files = {
+        part / place: source
+        for part in map(PurePath, parts or [""])
+        for place, source in _files_in(os.path.join(folder, *part.parts)).items()
+    }
+    files.pop(PurePath(INDEX_NAME), None)
+    index = Source(os.path.join(folder, INDEX_NAME))
     for line, record in _records(index):
-        if (source := files.pop(PurePath(record["file"]), None)) is None:
+        place = PurePath(record["file"])
+        if parts and str(place.parent) not in parts:
+            continue
+        if (source := files.pop(place, None)) is None:
             cause = f"line {line} names {record['file']!r}, which is missing or was named before"
             raise InputError(index.name, cause)
         for field in (label, group):
@@ -99,23 +111,36 @@ def _class_folders(folder: str, unread: list[str]) -> list[str]:
         raise InputError(folder, f"cannot be read: {describe_os_error(error)}") from error
     inner = [p for p in paths if os.path.isdir(p) and not _is_system_file(PurePath(Path(p).name))]
     unread += sorted(set(paths) - set(inner)) if inner else []
+    if inner and all(Path(each).name.lower() in _SPLIT_NAMES for each in inner):
+        return [each for side in inner for each in _class_folders(side, unread)]
     return inner or [folder]
+
+
+def _has_index(folder: str) -> bool:
+    return os.path.isfile(os.path.join(folder, INDEX_NAME))
 
 
 def read_folders(folders: Sequence[str], label: str | None, group: str | None) -> Dataset:
     """List the messages in generated folders, in one folder of classes, or in a folder each."""
     unread: list[str] = []
-    indexed = [each for each in folders if os.path.isfile(os.path.join(each, INDEX_NAME))]
-    plain = [each for each in folders if each not in indexed]
+    indexed: dict[str, list[str]] = {each: [] for each in folders if _has_index(each)}
+    plain = []
+    for folder in (each for each in folders if not _has_index(each)):
+        # A class of a generated folder keeps its keys when it is named alone.
+        parent, name = os.path.split(os.path.abspath(folder))
+        if _has_index(parent):
+            indexed.setdefault(os.path.relpath(parent), []).append(name)
+        else:
+            plain.append(folder)
     if plain and label:
         raise UsageError(plain[0], "takes its labels from its folders' names; drop --label")
-    samples = [
-        sample
-        for folder in indexed
-        for sample in _indexed(folder, label or "label", group or "key_id", unread)
-    ]
-    for folder in _class_folders(plain[0], unread) if len(folders) == len(plain) == 1 else plain:
-        samples += _in_class(folder, group, unread)
+    samples: list[_Sample] = []
+    for folder, parts in indexed.items():
+        samples += _indexed(folder, parts, label or "label", group or "key_id", unread)
+    are_classes = len(folders) > 1 and not all(Path(p).name.lower() in _SPLIT_NAMES for p in plain)
+    for folder in plain:
+        for each in [folder] if are_classes else _class_folders(folder, unread):
+            samples += _in_class(each, group, unread)
     return Dataset(
         ", ".join(folders),
         [sample.label for sample in samples],

@@ -5,6 +5,7 @@ import json
 import math
 import random
 import secrets
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from copy import copy
@@ -15,7 +16,8 @@ from typing import Any
 
 from bitsleuth.ciphers import CIPHERS, Keys
 from bitsleuth.ciphers.modern import MODERN_CIPHERS
-from bitsleuth.core.errors import LimitError, UsageError
+from bitsleuth.core import units
+from bitsleuth.core.errors import LimitError, OutputError, UsageError
 from bitsleuth.core.limits import MAX_MESSAGE_BYTES, MAX_SAMPLES, MIN_MESSAGE_BYTES
 from bitsleuth.core.output import atomic_folder, check_output
 from bitsleuth.lab.algorithms import Algorithm, choose_classes
@@ -120,6 +122,8 @@ def generate(
     chosen = choose_classes([classes] if isinstance(classes, str) else classes, each=each)
     _check(chosen, count, length, keys)
     check_output(Path(out), [])
+    if (needed := count * len(chosen) * length) > shutil.disk_usage(Path(out).parent).free:
+        raise OutputError(str(out), f"needs {units.size(needed)}, which is more than its disk has")
     seed = secrets.randbits(48) if seed is None else seed
     encryptor = _Encryptor(Plaintexts(plaintext), length)
     key_ids: defaultdict[str, set[str | None]] = defaultdict(set)

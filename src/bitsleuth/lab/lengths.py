@@ -7,6 +7,12 @@ from bitsleuth.core.arrays import Array
 from bitsleuth.lab.significance import BlindTest
 from bitsleuth.lab.splitting import Split
 
+# Only the shortest message of a rank would keep its padding or footer, so all lose their ends.
+_KEPT_SHARE = 0.75
+# Cutting long messages to a class this many times shorter would leave nothing to tell them by.
+_FAR_SHORTER = 8
+_AMPLE_BYTES = 2048
+
 
 def matched_lengths(lengths: Array, classes: Array) -> Array:
     """Return lengths to cut to, so that every class has the same spread of them.
@@ -26,6 +32,23 @@ def matched_lengths(lengths: Array, classes: Array) -> Array:
     np.minimum.at(shortest, ranks, lengths)
     matched: Array = shortest[ranks]
     return matched
+
+
+def even_lengths(lengths: Array, classes: Array) -> tuple[Array, float]:
+    """Return how much of each message to measure, and the most that is of its length.
+
+    Classes are matched with each other, except that far shorter ones are matched apart.
+    """
+    medians = np.array([np.median(lengths[classes == each]) for each in range(classes.max() + 1)])
+    matched, waiting = lengths.copy(), np.ones(len(medians), bool)
+    while waiting.any():
+        least = medians[waiting].min()
+        band = waiting & ((medians <= _FAR_SHORTER * least) | (least >= _AMPLE_BYTES))
+        members = band[classes]
+        matched[members] = matched_lengths(lengths[members], band.cumsum()[classes[members]] - 1)
+        waiting &= ~band
+    share = 1.0 if np.array_equal(matched, lengths) else _KEPT_SHARE
+    return (matched * share).astype(int), share
 
 
 def accuracy_from_length(lengths: Array, split: Split, alpha: float, seed: int) -> float | None:

@@ -1,9 +1,9 @@
-"""From a dataset to numbers and a split, with the confounds that this brings to light."""
+"""From a dataset to numbers. Nothing here learns from one sample about another's features."""
 
 import hashlib
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,41 +12,41 @@ from bitsleuth.core.arrays import Array
 from bitsleuth.core.errors import LimitError
 from bitsleuth.core.limits import KIB, MAX_CELLS
 from bitsleuth.core.parallel import in_threads
-from bitsleuth.features.messages import Measure, measure_all
+from bitsleuth.features.messages import MIN_KANT_BYTES, Measure
+from bitsleuth.formats.headers import header_of
 from bitsleuth.lab.dataset import Dataset
-from bitsleuth.lab.lengths import accuracy_from_length, matched_lengths
-from bitsleuth.lab.result import Confound
-from bitsleuth.lab.splitting import Split, first_with_same, joined, split_by_group
+from bitsleuth.lab.lengths import even_lengths
 
 Progress = Callable[[int, int], object]
 
 _BATCH_MESSAGES = 64
 _GLANCED_MESSAGES = 50
+_SAMPLES_PER_POSSIBLE_ROW = 5
 _MOSTLY_LETTERS = re.compile(rb"[A-Za-z0-9#\s]")
 
 
-@dataclass
-class Material:
-    """A dataset as learners take it.
+@dataclass(frozen=True)
+class Measured:
+    """A dataset's samples as numbers.
 
     Attributes
     ----------
     values
         Shape (samples, columns), by the name of the features. A table's name is ''.
-    lengths
-        How many bytes of each message were measured.
-    is_confounded
-        Whether length predicts the class and could not be taken out.
+    digests
+        For each way in which two samples can be copies, a value that copies share.
+    lengths, kept_share
+        How many bytes of each message were measured, and the most that this is of a message.
+    headers
+        The file format that each message starts as, or ''.
     """
 
-    names: list[str]
-    split: Split
     values: dict[str, Array]
-    lengths: Array
-    sha256: str
+    digests: list[Sequence[bytes]]
     notes: list[str]
-    confounds: list[Confound] = field(default_factory=list)
-    is_confounded: bool = False
+    lengths: Array | None = None
+    kept_share: float = 1.0
+    headers: Sequence[str] = ()
 
     def rows(self, features: Sequence[str], chosen: Array) -> Array:
         """Return the chosen samples, with the features side by side."""
@@ -67,90 +67,65 @@ def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
 
-def _measure(
-    dataset: Dataset, measures: Mapping[str, Measure], lengths: Array, on_progress: Progress
-) -> tuple[dict[str, Array], list[bytes]]:
-    """Return the features and each message's digest, holding only a few messages at a time."""
-    widths = [measure.width for measure in measures.values()]
-    if len(lengths) * sum(widths) > MAX_CELLS:
+def measure_messages(
+    dataset: Dataset, measures: Mapping[str, Measure], max_bytes: int, on_progress: Progress
+) -> Measured:
+    """Measure each message alone, holding only a few at a time."""
+    widths, n_samples = [measure.width for measure in measures.values()], len(dataset.messages)
+    if n_samples * sum(widths) > MAX_CELLS:
         raise LimitError(
             dataset.name,
             f"would give more than the limit of {MAX_CELLS:,} values; choose fewer --features",
         )
+    whole = np.array([source.size_bytes for source in dataset.messages])
+    capped = np.minimum(whole, max_bytes)
+    lengths, kept_share = even_lengths(capped, dataset.classes)
 
-    def measure_batch(start: int) -> tuple[Array, list[bytes]]:
-        places = range(start, min(start + _BATCH_MESSAGES, len(lengths)))
-        messages = [dataset.messages[at].read(int(lengths[at])) for at in places]
-        return measure_all(list(measures.values()), messages), list(map(_digest, messages))
+    def measure_batch(start: int) -> tuple[Array, list[tuple[bytes, bytes, str]]]:
+        rows, marks = [], []
+        for at in range(start, min(start + _BATCH_MESSAGES, n_samples)):
+            message = dataset.messages[at].read(max_bytes)
+            cut = message[: lengths[at]]
+            rows.append(np.concatenate([measure(cut) for measure in measures.values()]))
+            marks.append((_digest(message), _digest(cut), header_of(message)))
+        return np.array(rows), marks
 
-    values = np.empty((len(lengths), sum(widths)), np.float32)
-    digests: list[bytes] = []
-    for rows, more in in_threads(measure_batch, range(0, len(lengths), _BATCH_MESSAGES)):
-        values[len(digests) : len(digests) + len(rows)] = rows
-        digests += more
-        on_progress(len(digests), len(lengths))
-    return dict(zip(measures, np.hsplit(values, np.cumsum(widths)[:-1]), strict=True)), digests
+    values = np.empty((n_samples, sum(widths)), np.float32)
+    marks: list[tuple[bytes, bytes, str]] = []
+    for rows, more in in_threads(measure_batch, range(0, n_samples, _BATCH_MESSAGES)):
+        values[len(marks) : len(marks) + len(rows)] = rows
+        marks += more
+        on_progress(len(marks), n_samples)
 
-
-def _cut(lengths: Array, classes: Array, max_bytes: int, notes: list[str]) -> Array:
-    if n_long := int(np.count_nonzero(lengths > max_bytes)):
+    notes = []
+    if n_long := int(np.count_nonzero(whole > max_bytes)):
         limit = units.size(max_bytes)
-        notes.append(f"only the first {limit} of {units.count(n_long, 'message')} was measured")
-    capped = np.minimum(lengths, max_bytes)
-    matched = matched_lengths(capped, classes)
-    if n_cut := int(np.count_nonzero(matched < capped)):
+        notes.append(f"only the first {limit} of {units.count(n_long, 'message')} was read")
+    if kept_share < 1:
         notes.append(
-            f"{units.count(n_cut, 'message')} lost an end, so that every class has the same "
-            f"lengths; {matched.sum() / capped.sum():.1%} of the bytes remain"
+            "messages were cut short to even out the classes' lengths; "
+            f"{lengths.sum() / capped.sum():.1%} of the bytes were measured"
         )
-    return matched
+    if "kant" in measures and np.median(lengths) < MIN_KANT_BYTES:
+        notes.append(f"kant's correlations show nothing under {MIN_KANT_BYTES:,} bytes")
+    of_wholes, of_cuts, headers = zip(*marks, strict=True)
+    by_name = dict(zip(measures, np.hsplit(values, np.cumsum(widths)[:-1]), strict=True))
+    return Measured(by_name, [of_wholes, of_cuts], notes, lengths, kept_share, headers)
 
 
-def prepare(
-    dataset: Dataset,
-    measures: Mapping[str, Measure],
-    *,
-    max_bytes: int,
-    test_share: float,
-    alpha: float,
-    seed: int,
-    on_progress: Progress,
-) -> Material:
-    """Measure and split. Nothing here learns from one sample about another's features."""
-    names = sorted(set(dataset.labels))
-    numbers = {name: number for number, name in enumerate(names)}
-    classes, notes = np.array([numbers[label] for label in dataset.labels]), list(dataset.notes)
-    if dataset.values is None:
-        lengths = np.array([source.size_bytes for source in dataset.messages])
-        measured = _cut(lengths, classes, max_bytes, notes)
-        values, digests = _measure(dataset, measures, measured, on_progress)
-    else:
-        lengths = measured = np.zeros(len(classes)) if dataset.lengths is None else dataset.lengths
-        # Adding 0 makes -0.0 equal to 0.0.
-        values, digests = (
-            {"": dataset.values},
-            [_digest((row + 0.0).tobytes()) for row in dataset.values],
-        )
+def _digests_of_rows(rows: Array) -> list[bytes]:
+    # Adding 0 makes -0.0 equal to 0.0.
+    return [_digest((row + 0.0).tobytes()) for row in rows]
 
-    by_key = first_with_same(dataset.keys)
-    groups = joined(by_key, first_with_same(digests))
-    split = split_by_group(classes, groups, names, test_share, seed, dataset.name)
-    sha256 = hashlib.sha256(b"".join(digests) + classes.astype("<i8").tobytes()).hexdigest()
-    material = Material(names, split, values, measured, sha256, notes, list(dataset.confounds))
 
-    if n_copies := int(np.count_nonzero(by_key != by_key[first_with_same(digests)])):
-        description = (
-            f"{units.count(n_copies, 'sample')} would have had a duplicate across the split; "
-            "each was kept on the side of its first copy"
-        )
-        material.confounds.append(Confound("duplicates", description))
-    if (accuracy := accuracy_from_length(lengths, split, alpha, seed)) is not None:
-        material.is_confounded = dataset.values is not None
-        remedy = (
-            "its column was left out, but other features may follow it; measure equal lengths"
-            if material.is_confounded
-            else "messages were cut to the same lengths in every class before they were measured"
-        )
-        description = f"length alone predicts the class, at {accuracy:.1%}; {remedy}"
-        material.confounds.append(Confound("length", description))
-    return material
+def measure_table(rows: Array) -> Measured:
+    """Take a table as it is. Equal rows are copies, unless its columns allow few different rows."""
+    digests = _digests_of_rows(rows)
+    most = len(rows) // _SAMPLES_PER_POSSIBLE_ROW
+    if len(set(digests)) <= most:
+        shuffled = np.random.default_rng(0).permuted(rows, axis=0)
+        if len(set(_digests_of_rows(shuffled))) <= most:
+            note = "the features take so few values that equal rows are not taken for duplicates"
+            numbered = [each + at.to_bytes(4) for at, each in enumerate(digests)]
+            return Measured({"": rows}, [numbered], [note])
+    return Measured({"": rows}, [digests], [])

@@ -1,14 +1,14 @@
 """The winner of a comparison, as a model to keep and a map to look at."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.estimators import SelfOrganizingMap
 from bitsleuth.features.messages import Measure
-from bitsleuth.lab.dataset import Dataset
-from bitsleuth.lab.measuring import Material
+from bitsleuth.lab.material import Material
 from bitsleuth.lab.significance import BlindTest
 from bitsleuth.lab.trials import Trial
 from bitsleuth.models.trained import TrainedModel, strangeness
@@ -17,7 +17,11 @@ from bitsleuth.models.trained import TrainedModel, strangeness
 _LEAST_WIDTH_SHARE = 0.25
 _USUAL_QUANTILE = 0.995
 _STRANGENESS_MARGIN = 2
-_LEAST_STRANGENESS = 3.0
+_LEAST_STRANGENESS = (0.75, 3)
+_FEATURES_PER_WIDTH = 40
+# Most mistakes are among the closest calls.
+_TIER_QUANTILES = (0.05, 0.25)
+_USUAL_HEADER_SHARE = 0.01
 _MAP_SIDES = (3, 16)
 
 
@@ -29,8 +33,16 @@ def _boxes(rows: Array, classes: Array) -> Array:
     return np.array([lows, highs, np.where(widths > 0, widths, 1)])
 
 
+def _usual_headers(headers: Sequence[str], classes: Array) -> list[list[str]]:
+    counts, sizes = Counter(zip(classes.tolist(), headers, strict=False)), np.bincount(classes)
+    usual: list[list[str]] = [[] for _ in sizes]
+    for (number, header), count in sorted(counts.items()):
+        if header and count >= _USUAL_HEADER_SHARE * sizes[number]:
+            usual[number].append(header)
+    return usual
+
+
 def pack(
-    dataset: Dataset,
     material: Material,
     measures: Mapping[str, Measure],
     best: Trial,
@@ -39,19 +51,30 @@ def pack(
     is_proven: bool,
 ) -> TrainedModel:
     """Return the pipeline as it was tested, with the bounds of what it has seen."""
-    features, (classes, _, is_test) = best.recipe.features, material.split
-    boxes = _boxes(material.rows(features, ~is_test), classes[~is_test])
-    held_out = strangeness(material.rows(features, is_test), *boxes[:, best.answers])
+    features, measured = best.recipe.features, material.measured
+    (classes, _, is_test), test = material.split, BlindTest(material.split)
+    boxes = _boxes(measured.rows(features, ~is_test), classes[~is_test])
+    held_out = strangeness(measured.rows(features, is_test), *boxes[:, best.answers])
     usual = float(np.quantile(held_out, _USUAL_QUANTILE, method="higher"))
+    # Among many features, a rare event in one or two is to be expected.
+    least = float(np.clip(boxes.shape[2] / _FEATURES_PER_WIDTH, *_LEAST_STRANGENESS))
+    borders = np.quantile(np.nan_to_num(best.margins), _TIER_QUANTILES, method="lower")
+    tiers = np.digitize(best.margins, borders)
+    lengths = measured.lengths
     return TrainedModel(
-        classes=material.names,
+        classes=material.dataset.class_names,
         measures=[measures[name] for name in features],
-        length_range=[int(material.lengths.min()), int(material.lengths.max())] * bool(features),
-        columns=list(dataset.columns),
+        length_range=[] if lengths is None else [int(lengths.min()), int(lengths.max())],
+        kept_share=measured.kept_share,
+        headers=_usual_headers(measured.headers, classes),
+        columns=list(material.dataset.columns),
         chain=best.chain,
-        confusion=BlindTest(material.split).confusion(best.answers, by_key=True),
+        tier_borders=borders,
+        confusion=np.array(
+            [test.confusion_of_keys(best.answers, tiers == n) for n in range(len(borders) + 1)]
+        ),
         boxes=boxes,
-        max_strangeness=max(_STRANGENESS_MARGIN * usual, _LEAST_STRANGENESS),
+        max_strangeness=max(_STRANGENESS_MARGIN * usual, least),
         is_proven=is_proven,
         record=record,
     )

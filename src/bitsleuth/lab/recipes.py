@@ -72,7 +72,10 @@ class Workshop:
 
     def voters(self) -> list[str]:
         """Return the members of the 'vote' classifier."""
-        members = choose("classifier", self.settings.get("vote.members", _VOTERS))
+        named = self.settings.get("vote.members", _VOTERS)
+        members = choose(
+            "classifier", map(str, named) if isinstance(named, list | tuple) else str(named)
+        )
         if "vote" in members or not members:
             raise UsageError("vote.members", "must name other classifiers")
         return members
@@ -80,8 +83,6 @@ class Workshop:
     def check(self, recipes: Sequence[Recipe]) -> None:
         """Raise UsageError for a setting that none of `recipes` would use."""
         used = {name for recipe in recipes for name in (*recipe.features, *recipe[1:])}
-        if not isinstance(self.settings.get("vote.members", ""), str | list | tuple):
-            raise UsageError("vote.members", "must name other classifiers")
         used |= set(self.voters() if "vote" in used else ())
         stages = FEATURES | TRANSFORMS | SELECTIONS | CLASSIFIERS
         for setting in self.settings:

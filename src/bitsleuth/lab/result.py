@@ -14,7 +14,7 @@ Verdict = Literal["better-than-chance", "chance", "inconclusive", "confounded"]
 class Confound:
     """Something other than the classes that could have given a high score, and what was done."""
 
-    name: Literal["length", "duplicates", "few-samples", "row-number"]
+    name: Literal["length", "duplicates", "few-samples", "row-order"]
     description: str
 
 

@@ -9,6 +9,7 @@ import math
 import numpy as np
 from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
+from sklearn.utils import gen_batches
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.lab.splitting import Split
@@ -19,6 +20,7 @@ _MOST_PERMUTATIONS = 9999
 _LEAST_PERMUTATIONS = 1999
 _SHUFFLED_KEYS = 50_000_000
 _BATCH_KEYS = 1_000_000
+_MAX_DENSE_CELLS = 25_000_000
 
 
 def _interval(share: float, n_trials: float, n_pipelines: int) -> tuple[float, float]:
@@ -35,12 +37,12 @@ class BlindTest:
     def __init__(self, split: Split) -> None:
         self.truths, self._groups = split.classes[split.is_test], split.groups[split.is_test]
         self.n_classes = int(split.classes.max()) + 1
-        cells, self._keys, sizes = np.unique(
+        cells, self._keys, self._key_sizes = np.unique(
             self._groups * self.n_classes + self.truths, return_inverse=True, return_counts=True
         )
         self._key_classes = cells % self.n_classes
         self._keys_by_class = np.bincount(self._key_classes)
-        self._share_of_key = 1 / sizes[self._keys]
+        self._share_of_key = 1 / self._key_sizes[self._keys]
         self._key_weights = 1 / (self.n_classes * self._keys_by_class)
         self.n_keys = len(np.unique(self._groups))
         self.n_permutations = min(
@@ -62,14 +64,22 @@ class BlindTest:
         weights = np.bincount(self._groups, self._weights(is_balanced))
         return _interval(share, 1 / float(weights @ weights), n_pipelines)
 
-    def confusion(self, answers: Array, *, by_key: bool) -> Array:
-        """Return shape (true class, named class), counting samples or else keys."""
-        cells, weights = self.truths * self.n_classes + answers, self._share_of_key
-        counts = np.bincount(cells, weights if by_key else None, self.n_classes**2)
+    def confusion(self, answers: Array) -> Array:
+        """Return the samples in shape (true class, named class)."""
+        counts = np.bincount(self.truths * self.n_classes + answers, minlength=self.n_classes**2)
+        return counts.reshape(self.n_classes, self.n_classes)
+
+    def confusion_of_keys(self, answers: Array, chosen: Array | bool = True) -> Array:
+        """Return `confusion` of the chosen samples, with each key's samples adding up to 1."""
+        cells = self.truths * self.n_classes + answers
+        counts = np.bincount(cells, self._share_of_key * chosen, self.n_classes**2)
         return counts.reshape(self.n_classes, self.n_classes)
 
     def p_values(self, answers: Array, seed: int) -> tuple[Array, Array]:
         """Test each row of `answers` by shuffling the true classes among the keys.
+
+        In each shuffle one sample, drawn afresh, answers for its key. A key's mean would vary
+        less the more samples it has, and keys could then not stand in for each other.
 
         Returns
         -------
@@ -77,39 +87,30 @@ class BlindTest:
             How often a shuffle gives as high a balanced accuracy to that pipeline, and to any
             pipeline (Westfall and Young's correction).
         """
-        n_keys, n_pipelines = len(self._key_classes), len(answers)
-        # What each pipeline would earn if a key were of a class. Most such pairs earn nothing.
+        n_samples, n_keys, n_pipelines = len(self.truths), len(self._key_sizes), len(answers)
+        # What each pipeline would earn if a sample were of a class. Most such pairs earn nothing.
+        cells = (np.arange(n_samples) * self.n_classes + answers).ravel()
         earnings = sparse.csr_array(
-            (
-                (self._share_of_key * self._key_weights[answers]).ravel(),
-                (
-                    (self._keys * self.n_classes + answers).ravel(),
-                    np.repeat(np.arange(n_pipelines), len(self.truths)),
-                ),
-            ),
-            (n_keys * self.n_classes, n_pipelines),
+            (self._key_weights[answers].ravel(), (cells, np.arange(len(cells)) // n_samples)),
+            (n_samples * self.n_classes, n_pipelines),
         )
-        if math.prod(earnings.shape) <= _SHUFFLED_KEYS // 2:
+        if math.prod(earnings.shape) <= _MAX_DENSE_CELLS:
             earnings = earnings.toarray()
+        rng = np.random.default_rng(seed)
+        by_key, firsts = np.argsort(self._keys), np.cumsum(self._key_sizes) - self._key_sizes
 
-        def scores(orders: Array) -> Array:
-            cells = (np.arange(n_keys) * self.n_classes + orders).ravel()
-            rows = np.arange(len(orders) + 1) * n_keys
-            shape = len(orders), earnings.shape[0]
-            earned = sparse.csr_array((np.ones(len(cells)), cells, rows), shape) @ earnings
+        def shuffle(n_times: int) -> Array:
+            classes = rng.permuted(np.tile(self._key_classes, (n_times, 1)), axis=1)
+            drawn = rng.integers(self._key_sizes, size=classes.shape) if n_keys < n_samples else 0
+            taken = (by_key[firsts + drawn] * self.n_classes + classes).ravel()
+            parts = np.ones(len(taken)), taken, np.arange(n_times + 1) * n_keys
+            earned = sparse.csr_array(parts, (n_times, earnings.shape[0])) @ earnings
             return np.asarray(earned.toarray() if sparse.issparse(earned) else earned)
 
-        rng, batch = np.random.default_rng(seed), max(_BATCH_KEYS // n_keys, 1)
-        shuffled = np.concatenate(
-            [
-                scores(rng.permuted(np.tile(self._key_classes, (len(rows), 1)), axis=1))
-                for rows in np.array_split(
-                    range(self.n_permutations), -(-self.n_permutations // batch)
-                )
-            ]
-        )
+        batches = gen_batches(self.n_permutations, max(_BATCH_KEYS // n_keys, 1))
+        shuffled = np.concatenate([shuffle(batch.stop - batch.start) for batch in batches])
         # Rounding must not break a tie in the pipeline's favour.
-        observed = scores(self._key_classes[None]) - 1e-9
+        observed = np.array([self.accuracy(each, is_balanced=True) for each in answers]) - 1e-9
         alone, corrected = (
             (1 + (rivals >= observed).sum(axis=0)) / (1 + self.n_permutations)
             for rivals in (shuffled, shuffled.max(axis=1, keepdims=True))
@@ -119,7 +120,7 @@ class BlindTest:
     def not_told_apart(self, answers: Array, alpha: float) -> list[Array]:
         """Return the sets of classes that are tied by pairs on which the answers do not differ."""
         sizes = self._keys_by_class[:, None]
-        shares = self.confusion(answers, by_key=True) / sizes
+        shares = self.confusion_of_keys(answers) / sizes
         # A key scores 1 if it is given the pair's first class, and -1 if the second.
         means = shares.diagonal()[:, None] - shares
         variances = np.maximum(shares.diagonal()[:, None] + shares - means**2, 0) / sizes

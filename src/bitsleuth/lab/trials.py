@@ -13,10 +13,11 @@ from sklearn.pipeline import Pipeline
 from bitsleuth.core.arrays import Array
 from bitsleuth.core.parallel import in_threads
 from bitsleuth.estimators.export import to_chain
-from bitsleuth.lab.measuring import Material
+from bitsleuth.lab.material import Material
 from bitsleuth.lab.recipes import Recipe, Workshop
 from bitsleuth.lab.stages import CLASSIFIERS, FEATURES, SELECTIONS, Stage
 from bitsleuth.models.steps import Chain, run
+from bitsleuth.models.trained import margins_of
 
 # What scikit-learn and NumPy raise for a bad setting, or for data that a method cannot take.
 _REFUSALS = (ValueError, TypeError, ArithmeticError, MemoryError)
@@ -40,6 +41,7 @@ class Trial:
     front: Front
     chain: Chain
     answers: Array
+    margins: Array
     training_accuracy: float
 
 
@@ -66,11 +68,11 @@ def _cause(error: Exception) -> str:
 
 def _fit_front(material: Material, workshop: Workshop, recipe: Recipe) -> Front:
     is_test, classes = material.split.is_test, material.split.classes
-    train, test = (material.rows(recipe.features, side) for side in (~is_test, is_test))
+    train, test = (material.measured.rows(recipe.features, side) for side in (~is_test, is_test))
     reducers, start = [], 0
     for name in recipe.features:
         reducer = workshop.make(FEATURES, name).reducer(len(train))
-        columns = slice(start, start := start + material.values[name].shape[1])
+        columns = slice(start, start := start + material.measured.values[name].shape[1])
         reducers.append((name, "passthrough" if reducer is None else reducer, columns))
     reduction = (
         to_chain(ColumnTransformer(reducers).fit(train, classes[~is_test])) if reducers else []
@@ -95,7 +97,9 @@ def _fit_classifier(
     except _REFUSALS as error:
         return Failure(recipe, _cause(error))
     accuracy = float(np.mean(learned.argmax(axis=1) == classes))
-    return Trial(recipe, front, [*front.chain, *chain], scores.argmax(axis=1), accuracy)
+    return Trial(
+        recipe, front, [*front.chain, *chain], scores.argmax(axis=1), margins_of(scores), accuracy
+    )
 
 
 def run_trials(

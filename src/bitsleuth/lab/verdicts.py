@@ -12,14 +12,16 @@ from bitsleuth.lab.result import Confound, PipelineScore, Verdict
 from bitsleuth.lab.significance import BlindTest
 
 
-def record_of(best: PipelineScore, test: BlindTest, *, are_keys_known: bool) -> str:
+def record_of(
+    best: PipelineScore, test: BlindTest, *, are_keys_known: bool, is_confounded: bool
+) -> str:
     """Return the sentence that a saved model gives as its evidence."""
     low, high = best.balanced_interval
     keys = "under unseen keys" if are_keys_known else "(key separation unverified)"
     return (
         f"{best.name} was right on {best.balanced_accuracy:.1%} ({low:.1%} to {high:.1%}) of "
         f"{len(test.truths):,} samples {keys}, where chance is {1 / test.n_classes:.1%}"
-    )
+    ) + "; the classes differed in length too" * is_confounded
 
 
 def judge(
@@ -33,7 +35,10 @@ def judge(
     )
     p_value = f"p = {best.p_value:.2g}" + " after correction" * (len(scores) > 1)
     if best.p_value <= alpha and is_confounded:
-        return "confounded", f"{score} ({p_value}), but length may be all that it sees"
+        return "confounded", (
+            f"{score} ({p_value}), but the classes differ in length, and so may their headers "
+            "and padding; repeat with equal lengths to be sure"
+        )
     if best.p_value <= alpha:
         return "better-than-chance", f"{score} ({p_value})"
     if best.balanced_accuracy > (1 + chance) / 2:

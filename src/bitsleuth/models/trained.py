@@ -30,6 +30,13 @@ class Guess(NamedTuple):
     is_familiar: bool
 
 
+def margins_of(scores: Array) -> Array:
+    """Return how far each row's best score leads its second."""
+    second, best = np.partition(scores, -2, axis=1)[:, -2:].T
+    margins: Array = best - second
+    return margins
+
+
 def strangeness(rows: Array, lows: Array, highs: Array, widths: Array) -> Array:
     """Return how far each row lies outside a box, summed over the features, in their widths."""
     distances: Array = (np.abs(rows - np.clip(rows, lows, highs)) / widths).sum(axis=1)
@@ -44,13 +51,16 @@ class TrainedModel:
     ----------
     measures, length_range
         For a model of messages: the name and size of each measure, and the fewest and most bytes
-        in a training message.
+        that were measured in training.
+    kept_share, headers
+        How much of a message is measured at most, and the file formats that each class had.
     columns
         For a model of tables: the names of its features.
     chain
         From those features to one score for each of `classes`.
-    confusion
-        Shape (true class, named class): the blind test, in which each key counts once.
+    tier_borders, confusion
+        The blind test, in shape (tiers, true class, named class), with each key counting once.
+        An answer's tier is set by how far its class's score leads the next.
     boxes
         Shape (3, classes, features): the lowest and highest values in training, and the widths
         that `strangeness` counts in. A row stranger than `max_strangeness` is unfamiliar.
@@ -63,8 +73,11 @@ class TrainedModel:
     classes: Sequence[str]
     measures: Sequence[tuple[str, int | None]]
     length_range: Sequence[int]
+    kept_share: float
+    headers: Sequence[Sequence[str]]
     columns: Sequence[str]
     chain: Chain
+    tier_borders: Array
     confusion: Array
     boxes: Array
     max_strangeness: float
@@ -75,22 +88,29 @@ class TrainedModel:
 
     @cached_property
     def _posteriors(self) -> Array:
-        """Shape (named, true), with all classes equally likely beforehand."""
+        """Shape (tiers, named, true), with all classes equally likely beforehand."""
         n_classes = len(self.classes)
+        tier_shares = self.confusion.sum(axis=(1, 2), keepdims=True) / self.confusion.sum() + 1e-9
         # One more key a class, half of it named rightly, keeps a small test from claiming 100%.
-        counts = self.confusion + (np.eye(n_classes) + 1 / n_classes) / 2
-        likelihoods = counts / counts.sum(axis=1, keepdims=True)
-        posteriors: Array = (likelihoods / likelihoods.sum(axis=0)).T
+        counts = self.confusion + tier_shares * (np.eye(n_classes) + 1 / n_classes) / 2
+        likelihoods = counts / counts.sum(axis=(0, 2), keepdims=True)
+        posteriors: Array = (likelihoods / likelihoods.sum(axis=1, keepdims=True)).swapaxes(1, 2)
         return posteriors
 
     def guess(self, rows: Array) -> Iterator[Guess]:
         """Classify rows of shape (samples, features)."""
         with np.errstate(all="ignore"):
             scores = run(self.chain, rows)
-        for row, best in zip(rows, scores.argmax(axis=1), strict=True):
-            is_familiar = strangeness(row[None], *self.boxes[:, best])[0] <= self.max_strangeness
-            probabilities = dict(zip(self.classes, self._posteriors[best].tolist(), strict=True))
-            yield Guess(self.classes[best], probabilities, bool(is_familiar))
+            tiers, answers = (
+                np.digitize(margins_of(scores), self.tier_borders),
+                scores.argmax(axis=1),
+            )
+        are_familiar = strangeness(rows, *self.boxes[:, answers]) <= self.max_strangeness
+        for tier, best, is_familiar in zip(tiers, answers, are_familiar.tolist(), strict=True):
+            shares = self._posteriors[tier, best].tolist()
+            yield Guess(
+                self.classes[best], dict(zip(self.classes, shares, strict=True)), is_familiar
+            )
 
     def save(self, path: Path | str) -> None:
         """Write the model atomically."""
@@ -133,7 +153,11 @@ class TrainedModel:
             fits
             and all(isinstance(text, str) for text in (*self.classes, *self.columns, self.record))
             and (n_sides, n_boxes, scores.shape) == (3, n_classes, (1, n_classes))
-            and self.confusion.shape == (n_classes, n_classes)
+            and self.confusion.shape == (len(self.tier_borders) + 1, n_classes, n_classes)
+            and self.confusion.sum() > 0
+            and (np.diff(self.tier_borders) >= 0).all()
+            and 0 < self.kept_share <= 1
+            and [isinstance(each, list) for each in self.headers] == [True] * n_classes
             and self.confusion.min() >= 0
             and self.boxes[2].min() > 0
             and self.max_strangeness > 0

@@ -16,6 +16,7 @@ _SURE_DECIMAL = (
     r"[-+]?(?:\d*M(?:\d\d?|\d{4,}|\d+e[-+]?\d+)|(?:0|\d{4,}|\d+O\d{3}(?:O\d{3})*)?M\d+)%?"
 )
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:O\d{3})+(?:M\d*)?%?"
+_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}%?")
 
 
 def _pattern(template: str, mark: str) -> re.Pattern[str]:
@@ -39,23 +40,26 @@ class NumberStyle:
     mark: str | None
 
     @classmethod
-    def of(cls, cells: Iterable[str]) -> "NumberStyle":
+    def of(cls, cells: Iterable[str], otherwise: str | None = None) -> "NumberStyle":
         """Return the style that most of the unambiguous cells have."""
         distinct = [cell.translate(_SPACING) for cell in set(cells)]
         commas, points = (
             sum(bool(_SURE_DECIMALS[mark].fullmatch(cell)) for cell in distinct if mark in cell)
             for mark in ",."
         )
-        return cls("," if commas > points else "." if points else None)
+        return cls("," if commas > points else "." if points else otherwise)
 
     def read(self, cell: str) -> float:
-        """Return the number, or NaN. With no known mark, '1.234' is one and '1,234' is not.
+        """Return the number, or NaN. With no known mark, '1.234' and '1,234' are NaN.
 
         >>> [NumberStyle(",").read(cell) for cell in ("1.234,5", "12 %", "TRUE", "1.5")]
         [1234.5, 0.12, 1.0, nan]
         """
         text = cell.strip().translate(_SPACING).lower()
-        if self.mark and _GROUPINGS[self.mark].fullmatch(text):
+        if self.mark is None:
+            is_ambiguous = _AMBIGUOUS.fullmatch(text)
+            return math.nan if is_ambiguous else NumberStyle.of([text], ".").read(text)
+        if _GROUPINGS[self.mark].fullmatch(text):
             text = text.replace("," if self.mark == "." else ".", "")
         if self.mark == ",":
             text = "" if "." in text else text.replace(",", ".")
@@ -67,10 +71,9 @@ class NumberStyle:
     def read_all(self, cells: Sequence[str]) -> Array:
         """Return `read` of each cell, quickly if they are all plain."""
         try:
-            if self.mark != ",":
-                return np.array(cells, float)
-            if "." not in "".join(cells):
-                return np.array([cell.replace(",", ".") for cell in cells], float)
+            if self.mark == "." or "." not in "".join(cells):
+                pointed = [cell.replace(",", ".") for cell in cells] if self.mark == "," else cells
+                return np.array(pointed, float)
         except ValueError:
             pass
         return np.array([self.read(cell) for cell in cells])

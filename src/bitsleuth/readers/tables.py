@@ -60,6 +60,44 @@ def _content(source: Source) -> bytes:
     return data
 
 
+def _is_header(first: list[str], rows: list[Row], known_names: Collection[str]) -> bool:
+    numbers = [int(cell) for cell in first if cell.strip().isdecimal() and len(cell) < 9]
+    is_count = len(numbers) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
+    for at, cell in enumerate(first):
+        below = _values([row for row in rows[:20] if row[1] != first], at)
+        is_name = not is_missing(cell) and not is_number(cell) and cell not in below
+        if is_name and (is_count or column_key(cell) in known_names or _is_mostly_numbers(below)):
+            return True
+    return is_count and numbers[0] == 0 and len(numbers) == len(first)
+
+
+def _values(rows: list[Row], at: int) -> list[str]:
+    return [cells[at] for _, cells in rows if at < len(cells) and not is_missing(cells[at])]
+
+
+def _parted(
+    head: list[Row], known_names: Collection[str], name: str
+) -> tuple[list[str] | None, list[Row]]:
+    """Return the header and the rows of values. Titles have fewer cells than the table."""
+    filled = [[cell for cell in cells if cell.strip()] for _, cells in head]
+    usual = Counter(map(len, filled)).most_common(1)[0][0] if head else 0
+    if usual < 2 and not (head and column_key(filled[0][0]) in known_names):
+        raise InputError(name, "is not a table of two or more columns")
+    start = next(at for at, own in enumerate(filled) if len(own) >= usual)
+    # Just above may be a header that lacks a name, or rows that lack a value.
+    while start and 2 * len(filled[start - 1]) > usual and _is_mostly_numbers(filled[start]):
+        start -= 1
+    first, rows = head[start][1], head[start + 1 :]
+    # R writes no cell above the names of its rows.
+    if len(rows) > 1 and all(len(cells) == len(first) + 1 and cells[-1] for _, cells in rows):
+        first = ["", *first]
+    if _is_header(first, rows, known_names):
+        return first, rows
+    while start and any(map(is_number, filled[start - 1])):
+        start -= 1
+    return None, head[start:]
+
+
 class Table:
     """A table whose separator, header and decimal mark are found from its first rows.
 
@@ -71,7 +109,7 @@ class Table:
     Attributes
     ----------
     names
-        From the header. A column without one is called by its number, from 1.
+        From the header. Without one, a column is called by its number from 1.
     lacks_first_name
         Whether the header starts with an empty cell, as it does above the index from pandas or R.
     is_numeric
@@ -86,25 +124,27 @@ class Table:
         separator = max(_SEPARATORS, key=self._regularity)
         self._rest = self._rows(separator)
         head = list(islice(self._rest, _HEAD_ROWS))
-        self._head = head[self._first_full_row(head) :]
-        if n_titles := len(head) - len(self._head):
+        self._header, self._head = _parted(head, known_names, self.name)
+        if n_titles := len(head) - len(self._head) - bool(self._header):
             self.notes.append(f"{units.count(n_titles, 'line')} above the table went unread")
-        self._header = self._head.pop(0)[1] if self._has_header(known_names) else None
         if not self._head:
             raise InputError(self.name, "has no rows under its header")
         first = self._header or self._head[0][1]
-        samples = [
-            [cells[at] for _, cells in self._head if at < len(cells) and not is_missing(cells[at])]
-            for at in range(len(first))
-        ]
+        samples = [_values(self._head, at) for at in range(len(first))]
         # A spreadsheet saves the empty columns beside a table too.
         self._places = [at for at, cell in enumerate(first) if cell.strip() or samples[at]]
-        self.names = [(self._header and first[at].strip()) or str(at + 1) for at in self._places]
-        self.lacks_first_name = bool(self._header) and not first[0].strip()
+        self.names = [
+            (first[at].strip() or f"({at + 1})") if self._header else str(at + 1)
+            for at in self._places
+        ]
+        self.lacks_first_name = bool(self._header) and not first[self._places[0]].strip()
         self.is_numeric = [_is_mostly_numbers(samples[at]) for at in self._places]
-        self._style = NumberStyle.of(chain.from_iterable(samples))
-        keys = Counter(map(column_key, self.names))
-        if twice := [name for name in self.names if keys[column_key(name)] > 1]:
+        # Whoever separates with commas has points for decimals.
+        self._style = NumberStyle.of(
+            chain.from_iterable(samples), "." if separator == "," else None
+        )
+        self._by_key = {column_key(name): at for at, name in enumerate(self.names)}
+        if twice := [name for at, name in enumerate(self.names) if self.find(name) != at]:
             raise InputError(self.name, f"has two columns called {twice[0]!r}; rename one")
 
     def _rows(self, separator: str) -> Iterator[Row]:
@@ -128,35 +168,17 @@ class Table:
         # A few ragged rows must not hand the choice to a later separator.
         return min(n_rows / widths.total(), 0.6) if width > 1 else 0
 
-    def _first_full_row(self, head: list[Row]) -> int:
-        """Titles, and the lines that describe an export, have fewer cells than the table."""
-        filled = [[cell for cell in cells if cell.strip()] for _, cells in head]
-        usual = Counter(map(len, filled)).most_common(1)[0][0] if head else 0
-        if usual < 2:
-            raise InputError(self.name, "is not a table of two or more columns")
-        first = next(at for at, own in enumerate(filled) if len(own) >= usual)
-        # Just above may be a header that lacks a name, or rows that lack a value.
-        while first and 2 * len(filled[first - 1]) > usual and _is_mostly_numbers(filled[first]):
-            first -= 1
-        return first
-
-    def _has_header(self, known_names: Collection[str]) -> bool:
-        first, *rest = (cells for _, cells in self._head[:20])
-        numbers = [int(cell) for cell in first if cell.strip().isdecimal() and len(cell) < 9]
-        is_count = len(numbers) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
-        for at, cell in enumerate(first):
-            below = [cells[at] for cells in rest if at < len(cells) and not is_missing(cells[at])]
-            is_name = not is_missing(cell) and not is_number(cell) and cell not in below
-            if is_name and (
-                is_count or column_key(cell) in known_names or _is_mostly_numbers(below)
-            ):
-                return True
-        return is_count and numbers[0] == 0 and len(numbers) == len(first)
-
     def find(self, name: str) -> int | None:
         """Return the place in `names` of a column, whatever the case it is typed in."""
-        keys = list(map(column_key, self.names))
-        return keys.index(column_key(name)) if column_key(name) in keys else None
+        return self._by_key.get(column_key(name))
+
+    def place(self, name: str, purpose: str) -> int:
+        """Return what `find` does, or raise InputError."""
+        place = self.find(name)
+        if place is None:
+            cause = f"has no column {name!r} for {purpose}; it has {units.listed(self.names, 12)}"
+            raise InputError(self.name, cause)
+        return place
 
     def blocks(self) -> Iterator[Block]:
         """Yield all the rows, once."""

@@ -22,13 +22,21 @@ def squared_distances(rows: Array, points: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Nearest(Step):
-    """Give a row the scores, of shape (points, classes), of its nearest point."""
+    """Score each class by the distance to its nearest point, negated.
+
+    `sizes` says how many of the points, which stand in the order of their classes, each has. A
+    class with none comes last.
+    """
 
     points: Array
-    scores: Array
+    sizes: Array
 
     def __call__(self, rows: Array) -> Array:
-        scores: Array = self.scores[squared_distances(rows, self.points).argmin(axis=1)]
+        squares, has_points = squared_distances(rows, self.points), self.sizes > 0
+        starts = np.cumsum(self.sizes) - self.sizes
+        least = np.repeat(2 * squares.max(axis=1, keepdims=True) + 1, len(self.sizes), axis=1)
+        least[:, has_points] = np.minimum.reduceat(squares, starts[has_points], axis=1)
+        scores: Array = -np.sqrt(least)
         return scores
 
 

@@ -9,9 +9,11 @@ from bitsleuth.core.arrays import Array
 from bitsleuth.models.network import Network
 from bitsleuth.models.steps.step import Chain, Step, run
 
+_ROUNDING = 1e-12
+
 # Each acts on the size of a value and keeps its sign, so that all are defined everywhere.
 VALUE_TRANSFORMS: dict[str, Callable[[Array], Array]] = {
-    "reciprocal": lambda sizes: 1 / (1 + sizes),
+    "reciprocal": lambda sizes: 1 / np.where(sizes > _ROUNDING, sizes, np.inf),
     "sqrt": np.sqrt,
     "log": np.log1p,
 }
