@@ -12,6 +12,7 @@ from bitsleuth.core.errors import BitsleuthError
 from bitsleuth.render.console import print_error
 
 EXIT_DONE = 0
+EXIT_FOUND = 1
 EXIT_BAD_INPUT = 2
 # What a shell reports for a program that Ctrl-C ended.
 _EXIT_INTERRUPTED = 130

@@ -64,7 +64,8 @@ def partly_recognised(
     for number, name in enumerate(names):
         own, is_named = test.truths == number, answers == number
         members = np.unique(algorithms[own]).tolist()
-        seen = [m for m in members if _stands_out(is_named, own & (algorithms == m), ~own, alpha)]
+        level = alpha / len(members)
+        seen = [m for m in members if _stands_out(is_named, own & (algorithms == m), ~own, level)]
         rest = [each for each in members if each not in seen]
         in_rest = own & np.isin(algorithms, rest)
         if seen and rest and not _stands_out(is_named, in_rest, ~own, alpha):

@@ -111,7 +111,7 @@ def _inches_high(chart: Chart) -> float:
 
 
 @contextmanager
-def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+def figure_at(path: Path, width: float, height: float) -> Iterator[Figure]:
     """Yield a figure, and then save it in the format that `path`'s suffix names."""
     # A name is text, even with dollar signs in it.
     with rc_context({"text.parse_math": False}), warnings.catch_warnings():
@@ -124,7 +124,7 @@ def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
 
 def save_strips(strips: Sequence[Strip], path: Path) -> None:
     """Draw one strip under another."""
-    with _figure(path, 11, 2.2 * len(strips)) as figure:
+    with figure_at(path, 11, 2.2 * len(strips)) as figure:
         panels = figure.subplots(len(strips), squeeze=False)[:, 0]
         for axes, strip in zip(panels, strips, strict=True):
             _draw_strip(axes, strip)
@@ -133,7 +133,7 @@ def save_strips(strips: Sequence[Strip], path: Path) -> None:
 def save_charts(charts: Sequence[Chart], path: Path) -> None:
     """Draw one chart under another."""
     heights = list(map(_inches_high, charts))
-    with _figure(path, max(9, *heights), sum(heights)) as figure:
+    with figure_at(path, max(9, *heights), sum(heights)) as figure:
         panels = figure.subfigures(len(charts), squeeze=False, height_ratios=heights)[:, 0]
         for panel, chart in zip(panels, charts, strict=True):
             axes = panel.subplots()

@@ -1,0 +1,1 @@
+"""Find and locate leaks in a cipher or generator."""
