@@ -9,6 +9,7 @@ import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.errors import InputError, LimitError, UsageError
+from bitsleuth.core.parallel import single_threaded_algebra
 from bitsleuth.core.units import listed, size
 
 FLAWS = {
@@ -90,7 +91,8 @@ class GSW:
         ciphertext = np.empty((self.side, self.side), np.uint8)
         public_key = self._public_key.reshape(self._n_samples, -1)
         for rows in _batches(self.side):
-            sums = (self._draw_r(len(rows)) @ public_key).astype(np.int64)
+            with single_threaded_algebra():  # On busy cores, threads cost 20 times the product.
+                sums = (self._draw_r(len(rows)) @ public_key).astype(np.int64)
             limbs = _carry(sums.reshape(len(rows), self.n + 1, -1)) & self._below_q
             if bit and self.flaw != "no-flatten":
                 # BitDecomp^-1 turns row i of the identity into 2**(i % l) in column i // l.
@@ -119,7 +121,7 @@ class GSW:
             )
         if self.flaw == "no-flatten":  # Storing twos as ones broke the equation above.
             return int(ciphertext.diagonal().all())
-        turns = np.concatenate([ciphertext[r] @ self._secret_key for r in _batches(self.side)])
+        turns = np.einsum("ij,j", ciphertext, self._secret_key)  # Casts without a whole copy.
         noises = turns - self._mean_noise - np.outer((0, 1), self._secret_key)
         return int(np.cos(2 * np.pi * noises).sum(axis=1).argmax())
 

@@ -217,7 +217,7 @@ REDUCED_CIPHERS = {
         block_bytes=16,
         output_bytes=16,
         full_rounds=32,
-        difference=bytes.fromhex("0000000000000080 0000000000000000"),
+        difference=bytes.fromhex("0000000000000080 8000000000000000"),
     ),
     "simon": ReducedCipher(
         "Simon32/64.",
