@@ -18,6 +18,11 @@ for source in wheels/*.whl "git+file://$root"; do
   # A letter cipher needs the other two, and the compiler.
   venv/bin/bitsleuth identify - < "$root/examples/cryptogram.txt" > answers
   grep -q 'classical, vigenere' answers
+  rm -rf samples
+  venv/bin/bitsleuth lab generate ecb cbc --count 40 -o samples > /dev/null
+  venv/bin/bitsleuth lab train samples -o model --classifier fisher > /dev/null
+  venv/bin/bitsleuth identify --model model samples/cbc/000000.bin > answers
+  grep -q 'random, cbc' answers
   venv/bin/pip uninstall --quiet --yes bitsleuth
   echo "works when installed from $source"
 done

@@ -1,10 +1,15 @@
+import importlib
 import re
 from pathlib import Path
 
+import pytest
+
+from bitsleuth import estimators
 from bitsleuth.ciphers import CIPHERS
-from bitsleuth.cli.identify import command
+from bitsleuth.cli import COMMANDS
 from bitsleuth.formats.signatures import BINARY_FORMATS, TEXT_FORMATS
 from bitsleuth.identify.congruential import GENERATORS
+from bitsleuth.lab.stages import STAGES
 
 ROOT = Path(__file__).parent.parent
 
@@ -23,10 +28,20 @@ def test_every_cipher_is_listed_with_its_summary():
     ] == []
 
 
-def test_every_option_is_described():
-    page = (ROOT / "docs/identify.md").read_text()
-    options = [name for parameter in command.params for name in parameter.opts if name[0] == "-"]
-    assert [name for name in options if f"`{name}" not in page] == []
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_option_is_described(name):
+    page = (ROOT / f"docs/{name}.md").read_text()
+    command = importlib.import_module(f"bitsleuth.cli.{name}").command
+    parts = getattr(command, "commands", {name: command})
+    page += "".join(path.read_text() for path in ROOT.glob("docs/*.md") if path.stem in parts)
+    options = {each for part in parts.values() for option in part.params for each in option.opts}
+    assert [each for each in options if each[0] == "-" and f"`{each}" not in page] == []
+
+
+def test_every_stage_and_estimator_is_listed():
+    page = (ROOT / "docs/estimators.md").read_text()
+    names = [*estimators.__all__, *(name for stages in STAGES.values() for name in stages)]
+    assert [name for name in names if f"`{name}`" not in page] == []
 
 
 def test_links_lead_somewhere():
