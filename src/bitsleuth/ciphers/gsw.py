@@ -19,7 +19,7 @@ FLAWS = {
     "sparse-r": "A row of R has one bit set on average, where half should be.",
     "zero-error": "The public key has no error, so it gives the secret key away.",
 }
-# Below this the noise covers the modulus, and decryption fails.
+# Below this the noise nears the modulus, and decryption starts to fail.
 MIN_N = 6
 MAX_N = 128
 
@@ -152,8 +152,8 @@ def _checked_dimension(n: int) -> int:
     if not isinstance(n, int | np.integer) or n < MIN_N:
         raise UsageError(source, f"n must be a whole number from {MIN_N} to {MAX_N}")
     if n > MAX_N:
-        cause = f"one ciphertext would take {size((int(n) + 1) ** 4)}; the limit is n = {MAX_N}"
-        raise LimitError(source, cause)
+        most = size((MAX_N + 1) ** 4)
+        raise LimitError(source, f"the limit is n = {MAX_N}, where one ciphertext takes {most}")
     return int(n)
 
 
