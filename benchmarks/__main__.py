@@ -5,7 +5,17 @@ from pathlib import Path
 
 import click
 
-from benchmarks import accuracy, cipher_speed, laboratory, learners, peers, ranking, solving, speed
+from benchmarks import (
+    accuracy,
+    cipher_speed,
+    laboratory,
+    leaks,
+    learners,
+    peers,
+    ranking,
+    solving,
+    speed,
+)
 from training.sources import Sources, data_option
 
 PARTS = {
@@ -32,6 +42,9 @@ DATA_PARTS = {
     "false-finds": laboratory.false_finds,
     "lab-accuracy": laboratory.lab_accuracy,
     "lab-speed": laboratory.lab_speed,
+    "audit-false-alarms": leaks.audit_false_alarms,
+    "audit-power": leaks.audit_power,
+    "audit-speed": leaks.audit_speed,
 }
 
 

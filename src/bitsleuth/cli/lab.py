@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE
-from bitsleuth.cli.options import ByteSize, PlotPath, json_option
+from bitsleuth.cli.options import ByteSize, PlotPath, given, json_option
 from bitsleuth.core.errors import InputError, OutputError
 from bitsleuth.core.limits import MAX_MESSAGE_BYTES, MIN_MESSAGE_BYTES
 from bitsleuth.core.output import check_output
@@ -44,7 +44,6 @@ def _stage_option(name: str, what: str) -> Callable[[Command], Command]:
 
 
 def _comparison_options(function: Command) -> Command:
-    """Options left as None take the library's defaults."""
     for option in reversed(
         (
             click.argument("data", nargs=-1, required=True),
@@ -88,10 +87,6 @@ def _comparison_options(function: Command) -> Command:
     return function
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
 def _run_comparison(
     data: tuple[str, ...], out: Path | None, plot: Path | None, as_json: bool, **options: Any
 ) -> int:
@@ -108,7 +103,7 @@ def _run_comparison(
     from bitsleuth.render.lab import comparison_charts, comparison_layout
 
     with progress_bar("Measuring and training", None) as bar:
-        options = _given(options) | {"with_map": plot is not None, "on_progress": bar.reach}
+        options = given(options) | {"with_map": plot is not None, "on_progress": bar.reach}
         result = train(dataset, out, **options) if out else compare(dataset, **options)
         reporter = Reporter(Comparison, comparison_layout, bar, as_json=as_json)
         reporter.report(result)
@@ -150,7 +145,7 @@ def generate(classes: tuple[str, ...], out: str, as_json: bool, **options: Any) 
     from bitsleuth.render.lab import generation_layout
 
     with progress_bar("Encrypting", None) as bar:
-        result = generation.generate(classes, out, on_progress=bar.reach, **_given(options))
+        result = generation.generate(classes, out, on_progress=bar.reach, **given(options))
         Reporter(Generation, generation_layout, bar, as_json=as_json).report(result)
     return EXIT_DONE
 

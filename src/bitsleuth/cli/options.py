@@ -2,12 +2,18 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import click
 
 from bitsleuth.core import units
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that the user gave, so that the rest take the library's defaults."""
+    return {name: value for name, value in options.items() if value is not None}
 
 
 class PlotPath(click.ParamType):  # type: ignore[type-arg]  # Generic only in later click.

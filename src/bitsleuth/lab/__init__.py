@@ -1,7 +1,8 @@
 """Make labelled ciphertexts, compare learners on unseen keys, and train a model of one's own."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from bitsleuth.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from bitsleuth.lab.comparison import compare, train
@@ -11,21 +12,15 @@ if TYPE_CHECKING:
     from bitsleuth.lab.recipes import make_pipeline
     from bitsleuth.lab.result import Comparison
 
-# Learners take over a second to import, and generating or predicting needs none of them.
-_HOMES = {
-    "Comparison": "result",
-    "Dataset": "dataset",
-    "compare": "comparison",
-    "generate": "generation",
-    "load_dataset": "loading",
-    "make_pipeline": "recipes",
-    "train": "comparison",
-}
-
 __all__ = ["Comparison", "Dataset", "compare", "generate", "load_dataset", "make_pipeline", "train"]
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+# Learners take over a second to import, and generating or predicting needs none of them.
+__getattr__ = lazy_names(
+    __name__,
+    comparison=["compare", "train"],
+    dataset=["Dataset"],
+    generation=["generate"],
+    loading=["load_dataset"],
+    recipes=["make_pipeline"],
+    result=["Comparison"],
+)

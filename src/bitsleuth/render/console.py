@@ -53,7 +53,7 @@ class ProgressBar:
             self._bar.add_task(self._description, total=self._total, completed=self._done)
             self._bar.start()
 
-    def reach(self, done: int, total: int) -> None:
+    def reach(self, done: int, total: int | None) -> None:
         """Show work whose size is known only once it runs, or that comes in several stages."""
         self._total = total
         self.advance(done - self._done)

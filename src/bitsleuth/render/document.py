@@ -77,6 +77,24 @@ class HitMap:
     hits: Array
 
 
+@dataclass(frozen=True)
+class SignedMap:
+    """A matrix of values in standard deviations, on either side of 0."""
+
+    title: str
+    sigmas: Array
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Named levels of evidence against the bytes used, and the level that is proof."""
+
+    title: str
+    bytes_used: Sequence[int]
+    levels: Mapping[str, Sequence[float]]
+    threshold: float
+
+
 Block = Heading | Fields | Table | Strip
 # These are only ever drawn.
-Chart = Intervals | Confusion | HitMap
+Chart = Intervals | Confusion | HitMap | SignedMap | Curves

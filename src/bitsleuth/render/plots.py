@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm
+from matplotlib.colors import FuncNorm, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import StrMethodFormatter
 
 from bitsleuth.core.output import SHAREABLE, atomic_output
-from bitsleuth.render.document import Chart, Confusion, HitMap, Intervals, Strip
+from bitsleuth.render.document import Chart, Confusion, Curves, HitMap, Intervals, SignedMap, Strip
 from bitsleuth.render.terminal import printable
 
 _BLUE = "#0072b2"
@@ -22,6 +22,8 @@ _FEW_CLASSES = 20
 # Past this many, names would be too small to read, and the axes number the classes instead.
 _MAX_NAMED_CLASSES = 80
 _MAX_NAME_CHARACTERS = 70
+_MAX_MAP_CELLS = 128
+_PLAIN_SIGMAS = 6
 
 
 def _draw_strip(axes: Axes, strip: Strip) -> None:
@@ -103,7 +105,39 @@ def _draw_hits(axes: Axes, chart: HitMap) -> None:
         )
 
 
+def _draw_signed_map(axes: Axes, chart: SignedMap) -> None:
+    """A large map keeps the most extreme value of each patch, so that a single bit still shows."""
+    height, width = chart.sigmas.shape
+    down, across = (-(-side // _MAX_MAP_CELLS) for side in (height, width))
+    padded = np.pad(chart.sigmas, ((0, -height % down), (0, -width % across)))
+    patches = padded.reshape(len(padded) // down, down, -1, across)
+    highs, lows = patches.max(axis=(1, 3)), patches.min(axis=(1, 3))
+    reach = max(float(np.abs(chart.sigmas).max()), _PLAIN_SIGMAS)
+    image = axes.imshow(
+        np.where(highs > -lows, highs, lows),
+        cmap="RdBu_r",
+        # Chance fills the pale middle of the scale.
+        norm=FuncNorm((lambda x: x**3, np.cbrt), -reach, reach),
+        aspect="equal" if height == width else "auto",
+        extent=(-0.5, padded.shape[1] - 0.5, len(padded) - 0.5, -0.5),
+        interpolation="nearest",
+    )
+    axes.set(xlabel="byte" if height == 8 else "column", ylabel="bit" if height == 8 else "row")
+    axes.figure.colorbar(image, ax=axes, label="standard deviations from even")
+
+
+def _draw_curves(axes: Axes, chart: Curves) -> None:
+    for name, levels in chart.levels.items():
+        axes.plot(chart.bytes_used, levels, marker=".", label=name)
+    axes.axhline(chart.threshold, color="grey", linestyle=":", label="proof")
+    axes.set(xscale="log", xlabel="bytes used", ylabel="evidence in bits")
+    axes.set_ylim(-0.5, min(axes.get_ylim()[1], 5 * chart.threshold))
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+
+
 def _inches_high(chart: Chart) -> float:
+    if isinstance(chart, SignedMap | Curves):
+        return 4.5
     if isinstance(chart, Intervals):
         return 1.2 + 0.22 * len(chart.rows)
     n_classes = len(chart.names if isinstance(chart, Confusion) else chart.classes)
@@ -145,3 +179,7 @@ def save_charts(charts: Sequence[Chart], path: Path) -> None:
                     _draw_confusion(axes, chart)
                 case HitMap():
                     _draw_hits(axes, chart)
+                case SignedMap():
+                    _draw_signed_map(axes, chart)
+                case Curves():
+                    _draw_curves(axes, chart)

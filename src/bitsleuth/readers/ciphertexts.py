@@ -1,0 +1,105 @@
+"""A set of ciphertexts: a NumPy file, a folder of files, lines of text, or raw records."""
+
+import io
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bitsleuth.core import units
+from bitsleuth.core.arrays import Array, as_array
+from bitsleuth.core.errors import InputError, LimitError
+from bitsleuth.core.limits import KIB, MAX_SET_BYTES
+from bitsleuth.readers.bitstreams import BitStream
+from bitsleuth.readers.files import STANDARD_INPUT, Source, find_sources
+
+DEFAULT_RECORD_BYTES = 64
+
+_NPY_MAGIC = np.lib.format.MAGIC_PREFIX
+
+
+@dataclass(frozen=True)
+class Ciphertexts:
+    """Byte strings, or an array with a ciphertext for each index of its first axis."""
+
+    name: str
+    samples: Sequence[bytes] | Array
+    notes: Sequence[str] = field(default_factory=list)
+
+
+def _check_size(name: str, n_bytes: int) -> None:
+    if n_bytes > MAX_SET_BYTES:
+        raise LimitError(name, f"is over the limit of {units.size(MAX_SET_BYTES)}; save it as .npy")
+
+
+def _array(name: str, file: Any, **options: Any) -> Array:
+    try:
+        array: Array = np.load(file, allow_pickle=False, **options)
+    except Exception as error:  # NumPy fails in many ways on a bad header.
+        raise InputError(name, "is damaged, or holds Python objects and not numbers") from error
+    if not array.ndim:
+        raise InputError(name, "holds one number, and not a set of ciphertexts")
+    return array
+
+
+def _folder(name: str) -> Ciphertexts:
+    sources = find_sources([name])
+    hidden = [
+        each.name
+        for each in sources
+        if os.path.basename(each.name).startswith(".") and each.name != name
+    ]
+    sources = [each for each in sources if each.name not in hidden]
+    _check_size(name, sum(each.size_bytes or 0 for each in sources))
+    contents = [each.read(MAX_SET_BYTES) for each in sources]
+    notes = [f"left out as hidden: {units.listed(hidden)}"] * bool(hidden)
+    if not contents or not all(each.startswith(_NPY_MAGIC) for each in contents):
+        return Ciphertexts(name, contents, notes)
+    arrays = [
+        _array(each.name, io.BytesIO(data)) for each, data in zip(sources, contents, strict=True)
+    ]
+    if len({each.shape for each in arrays}) > 1:
+        raise InputError(name, "holds arrays of different shapes")
+    return Ciphertexts(name, np.array(arrays), notes)
+
+
+def _decoded(source: Source, format: str) -> tuple[bytes, str]:
+    """Fill a last byte of ASCII bits with zeros, as every line of that length will be."""
+    with BitStream(source, format) as stream:
+        data = stream.read(len(source.content or b"") + 1)
+        spare = bytes([int(stream.spare_bits.ljust(8, "0"), 2)]) if stream.spare_bits else b""
+        return data + spare, stream.format
+
+
+def read_ciphertexts(name: str, record_bytes: int | None, format: str = "auto") -> Ciphertexts:
+    """Read a set. Without `record_bytes`, a line of hex or bits is a ciphertext."""
+    if name != STANDARD_INPUT and os.path.isdir(name):
+        return _folder(name)
+    if os.path.isfile(name) and Source(name).read(KIB).startswith(_NPY_MAGIC):
+        return Ciphertexts(name, _array(name, name, mmap_mode="r"))
+    if os.path.isfile(name):
+        _check_size(name, os.path.getsize(name))
+    source = Source(name, content=Source(name).read(MAX_SET_BYTES + 1))
+    content = source.content or b""
+    _check_size(name, len(content))
+    if content.startswith(_NPY_MAGIC):
+        return Ciphertexts(name, _array(name, io.BytesIO(content)))
+    if content.startswith(b"PK\3\4") and format == "auto":
+        raise InputError(name, "is an archive; save one array with numpy.save, or use --format raw")
+    data, format = _decoded(source, format)
+    if format != "raw" and not record_bytes:
+        lines = [
+            Source(f"{name}:{number}", content=line) for number, line in source.lines(MAX_SET_BYTES)
+        ]
+        if len(lines) > 1:
+            samples = [_decoded(line, format)[0] for line in lines]
+            return Ciphertexts(name, samples, [f"each line of {format} is a ciphertext"])
+    size = record_bytes or DEFAULT_RECORD_BYTES
+    notes = [
+        f"cut into records of {size} bytes; give --record-bytes if they have another length"
+    ] * (not record_bytes)
+    if left_over := len(data) % size:
+        notes.append(f"{name}: the last {units.count(left_over, 'byte')} made no whole record")
+    return Ciphertexts(name, as_array(data)[: len(data) - left_over].reshape(-1, size), notes)
