@@ -119,7 +119,7 @@ def test_any_type_and_layout_of_image_gives_the_same_features():
 
 
 def test_rounding_makes_no_bars_along_a_diagonal():
-    diagonal = np.eye(60, dtype=bool)[None]
+    diagonal = np.eye(60, k=5, dtype=bool)[None]
     assert ImageTopology([(-1, 1)]).fit_transform(diagonal).tolist() == [[-1, -1]]
 
 
@@ -189,3 +189,10 @@ def test_rips_ends_surviving_bars_at_the_longest_edge():
     cloud = [(0, 0), (1, 0), (0, 1), (1, 1), (5, 5)]
     diagram = VietorisRipsPersistence(max_edge_length=1.2).fit_transform([cloud])[0]
     assert listed(diagram) == [[[0, 1], [0, 1], [0, 1], [0, 1.2]], [[1, 1.2]]]
+
+
+def test_the_fused_path_hands_on_an_image_whose_hole_closes_early():
+    peaked = np.array([[0, 1, 0], [1, 5, 1], [1, 1, 1]])
+    images = np.array([peaked < 5, peaked < 6, peaked < 1])
+    holes = _planar.FilteredPlane(peaked, 6.0).bars(images)[1]
+    assert [pairs.tolist() for pairs in holes.split()] == [[[1, 6]], [[1, 5]], []]

@@ -40,7 +40,14 @@ class StackTransformer(TransformerMixin, StackEstimator):
 
 def read_images(X: ArrayLike, n_dimensions: Sequence[int] = (2, 3)) -> Array:
     """Return a stack of finite images, each with one of the given numbers of axes."""
-    images: Array = check_array(X, ensure_2d=False, allow_nd=True, input_name="X")
+    images: Array
+    # check_array takes as long as ten small images do, so clean arrays go round it.
+    if type(X) is np.ndarray and (
+        X.dtype.kind in "biu" or (X.dtype == float and np.isfinite(X).all())
+    ):
+        images = X
+    else:
+        images = check_array(X, ensure_2d=False, allow_nd=True, input_name="X")
     if images.ndim - 1 not in n_dimensions or not images.size:
         layouts = " or ".join(_LAYOUTS[n] for n in n_dimensions)
         raise ValueError(f"X has shape {images.shape}, and must be {layouts} with no empty axis")
@@ -84,5 +91,7 @@ def spread(
     def do(share: slice) -> list[Outcome]:
         return [work(task) for task in tasks[share]]
 
+    if min(n_threads, len(tasks)) == 1:
+        return do(slice(None))
     with teamwork([partial(do, s) for s in gen_even_slices(len(tasks), n_threads)]) as run:
         return [outcome for share in run() for outcome in share]
