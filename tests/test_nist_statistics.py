@@ -109,6 +109,14 @@ def test_rank_counts_the_rows_that_earlier_ones_cannot_make(words):
     assert ranks[0] == sum(combination_for(words[:n], w) is None for n, w in enumerate(words))
 
 
+@given(st.integers(100, 30_000))
+def test_the_split_transform_counts_what_a_plain_one_does(n_bits):
+    bits = random_bits(n_bits)
+    heights = np.abs(np.fft.fft(2.0 * bits - 1))[: n_bits // 2]
+    height = (0.7 * n_bits) ** 0.5 + 1e-3
+    assert walks._count_low_peaks(bits, height) == (heights < height).sum()
+
+
 def test_the_chances_of_overlapping_matches_are_exact():
     chances = np.zeros((9, 6))  # By the current run of ones, and the matches so far.
     chances[0, 0] = 1

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.fft import rfft
+from scipy.fft import fft, rfft
 from scipy.special import ndtr
 
 from bitsleuth.audit.nist.scores import Scores, fit_scores, normal_tails, scores
@@ -41,14 +41,31 @@ def runs(bits: Bytes) -> Scores:
     return scores(standard, normal_tails((2 * n_changes - (n - 1)) / math.sqrt(n - 1)))
 
 
+def _count_low_peaks(bits: Bytes, height: float) -> int:
+    """Count the Fourier coefficients under `height`, in the first half of the spectrum.
+
+    Cooley and Tukey's split into columns and rows is three times as fast as one long transform,
+    since short ones fit the cache and run several at a time.
+    """
+    n = len(bits)
+    n_rows = next(rows for rows in range(math.isqrt(n) // 8 + 1, 0, -1) if n % rows == 0)
+    # Steps of a half save a pass over the data, and halve every height.
+    grid = rfft(bits.reshape(n_rows, -1) - 0.5, axis=0)
+    twiddles = turn = np.exp(-2j * np.pi / n * np.arange(n // n_rows))
+    for row in grid[1:]:
+        row *= twiddles
+        twiddles = twiddles * turn
+    # Coefficient k is in row k % n_rows. Real data leaves out the rows that mirror others.
+    is_low = np.abs(fft(grid, overwrite_x=True)) < height / 2
+    is_low = np.concatenate([is_low, is_low[n_rows - len(is_low) : 0 : -1, ::-1]])
+    n_columns, n_more = divmod(n // 2, n_rows)
+    return int(np.count_nonzero(is_low[:, :n_columns]) + is_low[:n_more, n_columns].sum())
+
+
 def spectral(bits: Bytes) -> Scores:
     """2.6: do 5% of the Fourier coefficients pass the height that 5% should?"""
     n = len(bits)
-    steps = bits - 0.5
-    spectrum = rfft(steps, overwrite_x=True)[: n // 2]
-    del steps
-    # Steps of a half save a pass over the data, and halve every height.
-    n_low = np.count_nonzero(np.abs(spectrum) < math.sqrt(-math.log(_PEAK_SHARE) * n) / 2)
+    n_low = _count_low_peaks(bits, math.sqrt(-math.log(_PEAK_SHARE) * n))
     variance = n * _PEAK_SHARE * (1 - _PEAK_SHARE)
     return scores(
         normal_tails((n_low - (1 - _PEAK_SHARE) * n / 2) / math.sqrt(variance / 4)),
