@@ -11,7 +11,9 @@ from benchmarks import (
     laboratory,
     leaks,
     learners,
+    nist,
     peers,
+    persistence,
     ranking,
     solving,
     speed,
@@ -45,6 +47,9 @@ DATA_PARTS = {
     "audit-false-alarms": leaks.audit_false_alarms,
     "audit-power": leaks.audit_power,
     "audit-speed": leaks.audit_speed,
+    "nist": nist.nist,
+    "persistence": persistence.persistence,
+    "topology-accuracy": persistence.topology_accuracy,
 }
 
 

@@ -287,7 +287,7 @@ def test_the_command_draws_a_matrix(bitsleuth, tmp_path):
         (["absent:f"], "cannot be imported"),
         (["zlib:absent"], "has no 'absent'"),
         (["--target", "spek"], "did you mean speck?"),
-        (["--target", "gsw", "-n", 4000], "128"),
+        (["--target", "gsw", "-n", 76], "at most 75"),
         (["--target", "aes", "--rounds", 11], "from 1 to 10"),
         (["--target", "lcg", "--game", "key-bit"], "cannot play"),
         (["zlib:compress", "--plaintexts", "00", "0000"], "one length"),

@@ -1,5 +1,6 @@
 """The built-in ciphers and generators, by the names that `--target` takes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -11,8 +12,10 @@ from bitsleuth.audit.pairs import Layout
 from bitsleuth.ciphers.generators import GENERATORS
 from bitsleuth.ciphers.gsw import FLAWS, GSW
 from bitsleuth.ciphers.reduced import REDUCED_CIPHERS
+from bitsleuth.core import units
 from bitsleuth.core.arrays import Bytes
-from bitsleuth.core.errors import UsageError
+from bitsleuth.core.errors import LimitError, UsageError
+from bitsleuth.core.limits import MAX_RECORD_BYTES
 
 TARGETS = {
     "gsw": "GSW13, built correctly",
@@ -21,6 +24,8 @@ TARGETS = {
 }
 
 _DEFAULT_DIMENSION = 6
+# A ciphertext has (n + 1)**4 bits.
+_MAX_DIMENSION = math.isqrt(math.isqrt(8 * MAX_RECORD_BYTES)) - 1
 _GSW_CIPHERTEXTS, _GSW_BITS = 4096, 1 << 28
 _CIPHER_CIPHERTEXTS = 3 << 20
 
@@ -51,6 +56,10 @@ class Subject:
 
 
 def _gsw(name: str, dimension: int, rng: np.random.Generator) -> Subject:
+    if dimension > _MAX_DIMENSION:
+        limit = units.size(MAX_RECORD_BYTES)
+        cause = f"must be at most {_MAX_DIMENSION}, or a ciphertext is over the limit of {limit}"
+        raise LimitError("--dimension", cause)
     gsw = GSW(dimension, flaw=name.removeprefix("gsw").removeprefix("-") or None, rng=rng)
     layout, title = Layout((gsw.side, gsw.side), 1), f"{name}, n = {dimension}"
 

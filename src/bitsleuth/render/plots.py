@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import FuncNorm, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import StrMethodFormatter
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from bitsleuth.core.output import SHAREABLE, atomic_output
 from bitsleuth.render.document import Chart, Confusion, Curves, HitMap, Intervals, SignedMap, Strip
@@ -123,14 +123,19 @@ def _draw_signed_map(axes: Axes, chart: SignedMap) -> None:
         interpolation="nearest",
     )
     axes.set(xlabel="byte" if height == 8 else "column", ylabel="bit" if height == 8 else "row")
-    axes.figure.colorbar(image, ax=axes, label="standard deviations from even")
+    ticks = np.round(reach * np.array([-1, -0.85, -0.65, 0, 0.65, 0.85, 1]), 1)
+    bar = axes.inset_axes((1.03, 0, 0.03, 1))
+    axes.figure.colorbar(image, bar, ticks=ticks, label="standard deviations from even")
 
 
 def _draw_curves(axes: Axes, chart: Curves) -> None:
     for name, levels in chart.levels.items():
         axes.plot(chart.bytes_used, levels, marker=".", label=name)
     axes.axhline(chart.threshold, color="grey", linestyle=":", label="proof")
-    axes.set(xscale="log", xlabel="bytes used", ylabel="evidence in bits")
+    is_wide = chart.bytes_used[-1] > 30 * chart.bytes_used[0]
+    axes.set(xscale="log" if is_wide else "linear", xlabel="bytes used", ylabel="evidence in bits")
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_ylim(-0.5, min(axes.get_ylim()[1], 5 * chart.threshold))
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 
