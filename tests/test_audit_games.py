@@ -92,12 +92,40 @@ def test_a_header_and_a_counter_are_no_leak(game, gcm):
     assert assert_no_leak(gcm, game=game, max_samples=1500).samples_used == 1500
 
 
+def test_a_short_difference_is_filled_out_to_a_block():
+    result = audit_oracle(AES.new(KEY, AES.MODE_ECB).encrypt, difference=b"\1", max_samples=3000)
+    assert (result.verdict, result.notes) == ("no-leak-found", ["plaintexts had 16 bytes"])
+
+
+def test_bytes_in_a_wide_array_are_random(noise):
+    assert (
+        audit_oracle(lambda: noise.integers(256, size=32), max_samples=99).verdict
+        == "no-leak-found"
+    )
+
+
+def test_a_leak_at_the_end_is_found_whatever_the_lengths(noise):
+    sets = [
+        [noise.bytes(noise.integers(16, 999)) + bytes([bit]) for _ in range(99)] for bit in (0, 1)
+    ]
+    assert details(audit_compare(*sets))["bias"]["positions"] == [[-1, 0]]
+
+
+def test_the_length_of_raw_records_is_found(noise, tmp_path):
+    sets = noise.integers(256, size=(2, 2000, 45), dtype=np.uint8)
+    sets[:, :, 30] = sets[:, :, 30] & 0xFE | [[0], [1]]
+    for name, rows in zip("ab", sets, strict=True):
+        rows.tofile(tmp_path / name)
+    assert details(audit_compare(tmp_path / "a", tmp_path / "b"))["bias"]["positions"] == [[30, 0]]
+
+
 def test_but_they_are_not_random(gcm):
     assert audit_oracle(gcm, game="random").verdict == "leak"
 
 
 def test_classic_mistakes_are_named(gcm, noise):
     def ecb_under_fresh_keys(plaintext):
+        """It takes only whole blocks."""
         return AES.new(noise.bytes(16), AES.MODE_ECB).encrypt(plaintext)
 
     def fixed_iv(plaintext):
@@ -106,19 +134,27 @@ def test_classic_mistakes_are_named(gcm, noise):
     def checksum_of_the_plaintext(plaintext):
         return gcm(plaintext) + bytes([sum(plaintext) % 256])
 
+    def last_part_in_clear(plaintext):
+        return gcm(plaintext[: len(plaintext) // 16 * 16]) + plaintext[len(plaintext) // 16 * 16 :]
+
+    def key_comes_second(plaintext, key):
+        return ARC4.new(key + noise.bytes(16)).encrypt(bytes(8)) + plaintext
+
+    assert "bias" in details(audit_oracle(last_part_in_clear))
+    assert "repeats" in details(audit_oracle(key_comes_second))
     assert "within" in details(audit_oracle(ecb_under_fresh_keys))["repeats"]["measure"]
     assert "earlier" in details(audit_oracle(fixed_iv))["repeats"]["measure"]
     assert list(details(audit_oracle(lambda plaintext: gcm(zlib.compress(plaintext))))) == [
         "lengths"
     ]
-    assert details(audit_oracle(checksum_of_the_plaintext))["bias"]["byte"] == 62
+    assert details(audit_oracle(checksum_of_the_plaintext))["bias"]["byte"] == 30 + 77
 
 
 def test_a_key_bit_is_predicted_only_if_it_leaks():
     def leaky(key, plaintext):
         return ARC4.new(key, drop=768).encrypt(plaintext) + bytes([key[1] & 2 ^ key[5] & 0xFD])
 
-    assert details(audit_oracle(leaky, key_bit=9))["bias"]["positions"] == [[32, 1]]
+    assert details(audit_oracle(leaky, key_bit=9))["bias"]["positions"] == [[77, 1]]
     passed = audit_oracle(leaky, key_bit=0, max_samples=600)
     assert passed.verdict == "no-leak-found"
     assert {each.learner: each.bytes_examined for each in passed.learners}["svm"] > 0
@@ -176,7 +212,7 @@ def test_sound_sets_seldom_alarm_even_when_sorted(noise):
     )
 
 
-@pytest.mark.parametrize("form", ["npy", "wide npy", "raw", "hex", "folder"])
+@pytest.mark.parametrize("form", ["npy", "wide npy", "raw", "hex", "folder", "hex folder"])
 def test_a_set_reads_the_same_in_every_form(form, noise, tmp_path):
     sets = noise.integers(256, size=(2, 60, 20), dtype=np.uint8)
     sets[0, :, 11] |= 4
@@ -185,10 +221,12 @@ def test_a_set_reads_the_same_in_every_form(form, noise, tmp_path):
     for path, rows in zip(paths, sets, strict=True):
         if form.endswith("npy"):
             np.save(path, rows.astype(float) if form == "wide npy" else rows)
-        elif form == "folder":
+        elif form.endswith("folder"):
             path.mkdir()
             for number, row in enumerate(rows):
-                (path / f"{number}.bin").write_bytes(row.tobytes())
+                (path / f"{number}.bin").write_bytes(
+                    row.tobytes() if form == "folder" else row.tobytes().hex().encode()
+                )
         else:
             lines = "".join(row.tobytes().hex().upper() + "\r\n" for row in rows).encode(
                 "utf-8-sig"
@@ -242,6 +280,7 @@ def test_a_generator_is_a_function_of_nothing(rng):
         (lambda: b"", "nothing but empty"),
         (lambda plaintext: np.ones(3) / 2, "not whole numbers"),
         (lambda plaintext: threading.Event().wait(30), "no answer in 0.5 s"),
+        (lambda plaintext: b"error", "the same ciphertext"),
         (lambda a, b, c: b"", "must take nothing"),
     ],
 )
@@ -256,6 +295,7 @@ def test_real_openssl_as_a_command():
     assert "repeats" in details(audit_oracle(command="openssl enc -aes-128-ecb -K {key}"))
     for command, cause in (
         ("sleep 30", "no answer"),
+        ("cat /dev/zero", "more than the limit"),
         ("false", "exited with 1"),
         ("./absent", "cannot be run"),
     ):
@@ -265,7 +305,8 @@ def test_real_openssl_as_a_command():
 
 def test_the_command_imports_a_function_and_keeps_its_prints_apart(bitsleuth, tmp_path):
     (tmp_path / "scheme.py").write_text(
-        "print('loading')\ndef encrypt(data):\n    print('called')\n    return data\n"
+        "import os\nprint('loading')\n"
+        "def encrypt(data):\n    os.write(1, b'called')\n    return data\n"
     )
     for reference in ("scheme:encrypt", "scheme.py:encrypt"):
         done = bitsleuth("audit", "oracle", reference, "--json")

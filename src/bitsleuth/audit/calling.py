@@ -4,10 +4,8 @@ import importlib
 import inspect
 import os
 import queue
+import re
 import runpy
-import shlex
-import signal
-import subprocess
 import sys
 import threading
 import time
@@ -23,10 +21,17 @@ from bitsleuth.audit.duels import Side
 from bitsleuth.audit.pairs import Layout, layout_of
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Bytes
-from bitsleuth.core.errors import InputError, LimitError, UsageError, describe_os_error
+from bitsleuth.core.errors import InputError, LimitError, UsageError
 from bitsleuth.core.limits import MAX_RECORD_BYTES
 
-KEY_PLACEHOLDER = "{key}"
+# A failure that took this long is a hang, and no refusal of a size.
+_SLOW_SECONDS = 0.4
+_KEY_NAME = re.compile("key|secret|password|^k$", re.IGNORECASE)
+
+
+def too_slow(name: str, timeout: float) -> InputError:
+    """Return the error for an oracle that hangs."""
+    return InputError(name, f"gave no answer in {timeout:g} s; mend it or raise --timeout")
 
 
 def _one_line(error: BaseException) -> str:
@@ -41,6 +46,8 @@ class Oracle:
     ----------
     layout
         Set by the first answers, if they are arrays.
+    narrows
+        Whether an array's unused high bytes are dropped, as they must be if it is to look random.
     """
 
     name: str
@@ -49,6 +56,7 @@ class Oracle:
     timeout: float
     is_slow: bool = False
     layout: Layout | None = None
+    narrows: bool = False
     _gives_arrays: bool | None = None
 
     def _call_each(self, calls: Sequence[tuple[bytes, ...]]) -> list[Any]:
@@ -80,9 +88,7 @@ class Oracle:
                     raise InputError(self.name, f"raised {_one_line(error)}") from error
         finally:
             is_wanted = False
-        raise InputError(
-            self.name, f"gave no answer in {self.timeout:g} s; mend it or raise --timeout"
-        )
+        raise too_slow(self.name, self.timeout)
 
     def _checked(self, answer: Any) -> Any:
         """Copy the answer, since the oracle may use its buffer again."""
@@ -101,6 +107,20 @@ class Oracle:
             )
         return copy
 
+    def first_taken(self, key_bytes: int, sizes: Sequence[int]) -> int:
+        """Return the first size of plaintext that it takes, or raise what the last one caused."""
+        key = np.arange(key_bytes, dtype=np.uint8).tobytes()
+        for size in sizes[:-1]:
+            started = time.monotonic()
+            try:
+                self._call_each([(key, bytes(size))[2 - self.n_arguments :]])
+            except InputError:
+                if time.monotonic() - started >= min(self.timeout, _SLOW_SECONDS):
+                    raise
+            else:
+                return size
+        return sizes[-1]
+
     def encrypt(self, keys: Bytes, plaintexts: Bytes) -> Side:
         """Return the answer to each row, in order."""
         calls = [
@@ -114,8 +134,9 @@ class Oracle:
             raise InputError(self.name, "returned arrays of different shapes; return bytes instead")
         stacked = np.array(answers)
         needed = layout_of(self.name, stacked)
-        # Later numbers may be larger than the first, so only bits are narrowed.
-        width = 1 if needed.item_bits == 1 else 8 * stacked.itemsize
+        # Later numbers may be larger than the first, so the width is kept where that does no harm.
+        is_narrowed = needed.item_bits == 1 or (self.narrows and stacked.dtype.kind != "u")
+        width = needed.item_bits if is_narrowed else 8 * stacked.itemsize
         self.layout = self.layout or Layout(needed.shape, width)
         if needed.shape != self.layout.shape or needed.item_bits > self.layout.item_bits:
             raise InputError(self.name, "returned an array unlike its first; return bytes instead")
@@ -133,8 +154,10 @@ def of_function(function: Callable[..., Any], timeout: float, name: str | None =
         return Oracle(str(name), function, 1, timeout)
     positional = [each for each in parameters if each.kind <= each.VAR_POSITIONAL]
     required = [p for p in positional if p.default is p.empty and p.kind != p.VAR_POSITIONAL]
-    if len(required) > 2:
+    if len(required) > 2 or any(each.name == "self" for each in required):
         raise UsageError(str(name), "must take nothing, a plaintext, or a key and a plaintext")
+    if [bool(_KEY_NAME.search(each.name)) for each in required] == [False, True]:
+        return Oracle(str(name), lambda key, plaintext: function(plaintext, key), 2, timeout)
     return Oracle(str(name), function, len(required) or min(len(positional), 1), timeout)
 
 
@@ -156,37 +179,3 @@ def load_function(reference: str) -> Callable[..., Any]:
     except (KeyError, AttributeError) as error:
         raise InputError(module, f"has no {attribute!r}") from error
     return function
-
-
-def of_command(line: str, timeout: float) -> Oracle:
-    """Return an oracle that runs a command, with no shell, once for each plaintext."""
-    try:
-        words = shlex.split(line)
-    except ValueError as error:
-        raise UsageError("--command", str(error).lower()) from error
-    if not words:
-        raise UsageError("--command", "is empty")
-
-    def run(key: bytes, plaintext: bytes) -> bytes:
-        command = [word.replace(KEY_PLACEHOLDER, key.hex()) for word in words]
-        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        try:
-            process = subprocess.Popen(command, start_new_session=True, **pipes)
-        except OSError as error:
-            raise InputError(words[0], f"cannot be run: {describe_os_error(error)}") from error
-        with process:
-            try:
-                output, complaint = process.communicate(plaintext, timeout)
-            except subprocess.TimeoutExpired as error:
-                os.killpg(process.pid, signal.SIGKILL)
-                cause = f"gave no answer in {timeout:g} s; mend it or raise --timeout"
-                raise InputError(line, cause) from error
-        if process.returncode:
-            said = " ".join(complaint.decode(errors="replace").split())[-200:]
-            raise InputError(line, f"exited with {process.returncode}{': ' * bool(said)}{said}")
-        return bytes(output)
-
-    # The command's own timeout comes first, so that it is stopped and not left behind.
-    if KEY_PLACEHOLDER in line:
-        return Oracle(line, run, 2, timeout + 5, is_slow=True)
-    return Oracle(line, lambda plaintext: run(b"", plaintext), 1, timeout + 5, is_slow=True)

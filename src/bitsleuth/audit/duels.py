@@ -18,6 +18,8 @@ from bitsleuth.core.limits import MAX_RECORD_BYTES, MIB
 
 MIN_PAIRS = 16
 
+# Tags and padding are at the end.
+_TAIL_BYTES = 32
 _MOST_BATCH_BYTES = 2 * MIB
 _MOST_BATCH_PAIRS = 1 << 16
 
@@ -76,19 +78,23 @@ def play_duel(
     """Draw pairs until a learner has proof, or the budget is spent."""
     n_drawn, notes = min(MIN_PAIRS, duel.most_pairs), list(notes)
     sides = duel.draw(n_drawn) if n_drawn else ([], [])
-    longest = max((len(each) for side in sides for each in side), default=1)
-    layout = duel.layout() or Layout((longest,))
-    session, is_cut = _session(duel, layout, terms), False
+    lengths = {len(each) for side in sides for each in side}
+    tail_bytes = _TAIL_BYTES * (len(lengths) > 1)
+    layout = duel.layout() or Layout((max(lengths, default=1) + tail_bytes,), tail_bytes=tail_bytes)
+    session, is_cut, has_varied = _session(duel, layout, terms), False, False
+    head_bytes = layout.n_bytes - layout.tail_bytes
     most_batch = min(max(_MOST_BATCH_BYTES // layout.n_bytes, 2), _MOST_BATCH_PAIRS)
     most_pairs = duel.most_pairs
     while n_drawn >= MIN_PAIRS:
-        batch, is_late = Pairs.of(*sides, layout.n_bytes), time.monotonic() > deadline
+        batch, is_late = (
+            Pairs.of(*sides, layout.n_bytes, layout.tail_bytes),
+            time.monotonic() > deadline,
+        )
         n_ciphertexts = len(batch) * duel.ciphertexts_per_pair
         n_bytes = int(batch.lengths.sum()) * duel.ciphertexts_per_pair // 2
         session.feed(batch, n_ciphertexts, n_bytes, is_last=is_late or n_drawn == most_pairs)
-        is_cut |= bool(
-            (batch.lengths > np.minimum(batch.lengths.min(axis=0), layout.n_bytes)).any()
-        )
+        is_cut |= bool((batch.lengths > np.minimum(batch.lengths.min(axis=0), head_bytes)).any())
+        has_varied |= not np.array_equal(*batch.rows)
         if session.findings:
             # A leak that is proven but not placed is worth as many pairs again.
             most_pairs = min(most_pairs, n_drawn * (1 if session.is_located else 2))
@@ -98,10 +104,12 @@ def play_duel(
         # Looks come an eighth apart, so a run ends soon after there is proof.
         size = min(max(n_drawn // 8, 2), most_batch, most_pairs - n_drawn)
         sides, n_drawn = duel.draw(size), n_drawn + size
+    if session.curve and not (has_varied or session.findings):
+        raise InputError(duel.name, "gave the same ciphertext on both sides every time; check it")
     if is_cut:
         notes.append(
             "lengths vary, so a pair's bits were compared as far as its shorter ciphertext goes, "
-            f"and up to byte {layout.n_bytes:,}"
+            f"and up to byte {head_bytes:,}"
         )
     spent = units.count(n_drawn * duel.ciphertexts_per_pair, "ciphertext")
     return session.result(duel.name, duel.game, spent, notes)

@@ -10,7 +10,8 @@ from bitsleuth.audit.pairs import Layout
 from bitsleuth.core.arrays import Bytes, as_array
 from bitsleuth.core.errors import InputError, UsageError
 
-GAMES = ("plaintexts", "random", "difference", "key-bit")
+# Fewer plaintexts than this come round again, which alone tells the two sides apart.
+MIN_BLOCK_BYTES = 4
 
 _MOST_EMPTY_ANSWERS = 100
 
@@ -78,6 +79,8 @@ class Challenger:
         """Two plaintexts of one length under one key: by default zeros, and fresh random bytes."""
         if chosen and len(chosen[0]) != len(chosen[1]):
             raise UsageError("--plaintexts", "must be of one length, which no scheme has to hide")
+        if chosen and chosen[0] == chosen[1]:
+            raise UsageError("--plaintexts", "must differ")
         key = self._random(1, self.scheme.key_bytes)
 
         def draw(count: int) -> tuple[Side, Side]:
@@ -102,6 +105,11 @@ class Challenger:
         """The XOR of two ciphertexts, when their plaintexts differ as chosen and at random."""
         if not any(difference):
             raise UsageError("--difference", "needs a bit that is set")
+        size = self.scheme.plaintext_bytes
+        if size < max(len(difference), MIN_BLOCK_BYTES):
+            cause = f"must fit in a plaintext, which has {size} bytes and needs {MIN_BLOCK_BYTES}"
+            raise UsageError("--difference", cause)
+        difference = difference.ljust(size, b"\0")
 
         def draw(count: int) -> tuple[Side, Side]:
             start, other = (self._random(count, len(difference)) for _ in range(2))

@@ -1,14 +1,16 @@
 """Auditing something that can be asked to encrypt."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from bitsleuth.audit.calling import Oracle, load_function, of_command, of_function
+from bitsleuth.audit.calling import Oracle, load_function, of_function
+from bitsleuth.audit.commands import of_command
 from bitsleuth.audit.duels import play_duel
-from bitsleuth.audit.games import GAMES, Challenger, Outputs, Scheme
-from bitsleuth.audit.result import Audit
+from bitsleuth.audit.games import MIN_BLOCK_BYTES, Challenger, Outputs, Scheme
+from bitsleuth.audit.result import GAMES, Audit
 from bitsleuth.audit.session import Terms
 from bitsleuth.audit.streams import DEFAULT_ENDLESS_BYTES, play_stream
 from bitsleuth.audit.targets import Subject, built_in
@@ -17,11 +19,15 @@ from bitsleuth.core.errors import UsageError
 from bitsleuth.core.limits import MAX_RECORD_BYTES
 
 _FUNCTION_CIPHERTEXTS, _COMMAND_CIPHERTEXTS = 20_000, 2000
+# The last round that can be told from random shows only faintly.
+_DIFFERENCE_CIPHERTEXTS = 600_000
 # Enough 32-bit words for the longest recurrence that is looked for.
 _GENERATOR_OUTPUTS = 200_000
 _KEY_BYTES = 16
-# Two blocks of AES, so that ECB repeats one. A difference needs only one.
-_PLAINTEXT_BYTES, _BLOCK_BYTES = 32, 16
+# The first repeats a block under ECB, outlasts a keystream of 64 bytes, and ends within a block.
+# The others are for schemes that take only whole blocks, or only one.
+_PLAINTEXT_SIZES = (77, 64, 32, 16, 8, 4)
+_BLOCK_SIZES = (16, 8, 4, 32, 64)
 
 
 def _subject_of(
@@ -29,13 +35,21 @@ def _subject_of(
 ) -> Subject:
     if key_bytes is not None and oracle.n_arguments < 2:
         raise UsageError("--key-bytes", "needs an oracle that takes a key")
-    n_bytes = n_bytes or (_BLOCK_BYTES if game == "difference" else _PLAINTEXT_BYTES)
     n_key_bytes = (key_bytes or _KEY_BYTES) * (oracle.n_arguments == 2)
+    oracle.narrows = game == "random" or not oracle.n_arguments
+    sizes = _BLOCK_SIZES if game == "difference" else _PLAINTEXT_SIZES
+    n_bytes = n_bytes or oracle.first_taken(n_key_bytes, sizes)
     scheme = Scheme(oracle.name, oracle.encrypt, n_key_bytes, n_bytes, lambda: oracle.layout)
     if not oracle.n_arguments:
         return Subject(oracle.name, ("random",), _GENERATOR_OUTPUTS, scheme)
-    budget = _COMMAND_CIPHERTEXTS if oracle.is_slow else _FUNCTION_CIPHERTEXTS
-    return Subject(oracle.name, GAMES, budget, scheme, difference=b"\1".ljust(n_bytes, b"\0"))
+    budget = _DIFFERENCE_CIPHERTEXTS if game == "difference" else _FUNCTION_CIPHERTEXTS
+    return Subject(
+        oracle.name,
+        GAMES,
+        _COMMAND_CIPHERTEXTS if oracle.is_slow else budget,
+        scheme,
+        difference=b"\1",
+    )
 
 
 def _chosen_game(game: str | None, implied: dict[str, object]) -> str | None:
@@ -129,6 +143,7 @@ def audit_oracle(
     ):
         if value is not None and not 0 < value <= most:
             raise UsageError(name, f"must be above 0, and at most {most:,}")
+    max_samples = max_samples and math.ceil(max_samples)
     game = _chosen_game(
         game, {"plaintexts": plaintexts, "difference": difference, "key-bit": key_bit}
     )
@@ -147,7 +162,9 @@ def audit_oracle(
                 if function is None
                 else of_function(function, timeout)
             )
-        subject = _subject_of(oracle, game, key_bytes, plaintext_bytes)
+        spelled = len(plaintexts[0] if plaintexts else difference or b"")
+        n_bytes = plaintext_bytes or (spelled if plaintexts or spelled >= MIN_BLOCK_BYTES else None)
+        subject = _subject_of(oracle, game, key_bytes, n_bytes)
     game = game or subject.games[0]
     if game not in subject.games:
         raise UsageError(
@@ -169,7 +186,10 @@ def audit_oracle(
         )
     else:
         duel = challenger.key_bit(key_bit or 0, budget)
-    return play_duel(duel, settings, deadline=deadline)
+    is_chosen = game == "plaintexts" and (plaintexts or subject.plaintexts)
+    size = units.count(subject.scheme.plaintext_bytes, "byte")
+    notes = [] if is_chosen or target else [f"plaintexts had {size}"]
+    return play_duel(duel, settings, deadline=deadline, notes=notes)
 
 
 def assert_no_leak(function: Callable[..., Any], **options: Any) -> Audit:

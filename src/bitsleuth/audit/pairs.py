@@ -14,10 +14,14 @@ _PIECE_BYTES = 1 << 24
 
 @dataclass(frozen=True)
 class Layout:
-    """How a ciphertext's bits are arranged: `shape` items of `item_bits` each, lowest bit first."""
+    """How a ciphertext's bits are arranged: `shape` items of `item_bits` each, lowest bit first.
+
+    Where lengths vary, the last `tail_bytes` items are a ciphertext's end, wherever that was.
+    """
 
     shape: tuple[int, ...]
     item_bits: int = 8
+    tail_bytes: int = 0
 
     @property
     def n_bits(self) -> int:
@@ -32,6 +36,8 @@ class Layout:
     def position(self, bit: int) -> list[int]:
         """Return the index of a bit's item and, unless items are bits, its place in the item."""
         item, within = divmod(bit, self.item_bits)
+        if self.tail_bytes and item >= self.shape[0] - self.tail_bytes:
+            return [item - self.shape[0], within]
         return [*map(int, np.unravel_index(item, self.shape)), *[within] * (self.item_bits > 1)]
 
     def name(self, bit: int) -> str:
@@ -78,16 +84,22 @@ class Pairs:
 
     @classmethod
     def of(
-        cls, left: Sequence[bytes] | Bytes, right: Sequence[bytes] | Bytes, width: int
+        cls,
+        left: Sequence[bytes] | Bytes,
+        right: Sequence[bytes] | Bytes,
+        width: int,
+        tail_bytes: int = 0,
     ) -> "Pairs":
         """Take two lists of ciphertexts, or two matrices of `width` columns."""
         if isinstance(left, np.ndarray):
             return cls(np.array([left, right]), np.full((2, len(left)), width))
         lengths = np.array([list(map(len, side)) for side in (left, right)])
         rows = np.zeros((2, len(left), width), np.uint8)
-        for at, common in enumerate(np.minimum(lengths.min(axis=0), width).tolist()):
-            rows[0, at, :common] = as_array(left[at])[:common]
-            rows[1, at, :common] = as_array(bytes(right[at]))[:common]
+        for at, common in enumerate(lengths.min(axis=0).tolist()):
+            head, tail = min(common, width - tail_bytes), min(common, tail_bytes)
+            for row, ciphertext in zip(rows[:, at], (left[at], right[at]), strict=True):
+                data = as_array(bytes(ciphertext))
+                row[:head], row[width - tail :] = data[:head], data[len(data) - tail :]
         return cls(rows, lengths)
 
     def __len__(self) -> int:
@@ -112,7 +124,7 @@ def layout_of(name: str, *arrays: Array) -> Layout:
         for piece in np.array_split(array, min(array.nbytes // _PIECE_BYTES + 1, len(array))):
             if (
                 array.dtype.kind == "f"
-                and not ((piece == piece.round()) & (abs(piece) < 2**63)).all()
+                and not ((piece == piece.round()) & (abs(piece) < np.float64(2**63))).all()
             ):
                 raise InputError(name, "holds values that are not whole numbers; save their bytes")
             lowest, highest = min(lowest, int(piece.min())), max(highest, int(piece.max()))

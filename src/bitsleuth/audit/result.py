@@ -6,6 +6,8 @@ from typing import Any, Literal
 from bitsleuth.core.arrays import Array
 from bitsleuth.core.results import NOT_IN_JSON, Result
 
+GAMES = ("plaintexts", "random", "difference", "key-bit")
+
 Verdict = Literal["leak", "no-leak-found", "insufficient-data"]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from bitsleuth.audit.duels import Duel, Side, play_duel
 from bitsleuth.audit.pairs import Layout, layout_of
+from bitsleuth.audit.records import cut_alike
 from bitsleuth.audit.result import Audit
 from bitsleuth.audit.session import Terms
 from bitsleuth.audit.streams import check_record_bytes
@@ -24,9 +25,13 @@ Given = Path | str | Sequence[bytes] | Array
 def _load(given: Given, title: str, record_bytes: int | None, format: str) -> Ciphertexts:
     if isinstance(given, Path | str):
         return read_ciphertexts(str(given), record_bytes, format)
-    if len(given) and isinstance(given[0], bytes | bytearray):
-        return Ciphertexts(title, list(map(bytes, given)))
-    return Ciphertexts(title, np.asarray(given))
+    samples = given if isinstance(given, np.ndarray) else list(given)
+    if len(samples) and all(isinstance(each, bytes | bytearray) for each in samples):
+        return Ciphertexts(title, list(map(bytes, samples)))
+    try:
+        return Ciphertexts(title, np.asarray(samples))
+    except ValueError as error:
+        raise InputError(title, "holds arrays of different shapes") from error
 
 
 def _common_layout(name: str, sets: Sequence[Ciphertexts]) -> Layout | None:
@@ -75,6 +80,7 @@ def audit_compare(
     sets = [
         _load(*each, record_bytes, format) for each in ((first, "<first>"), (second, "<second>"))
     ]
+    sets = cut_alike(sets)
     name = " and ".join(each.name for each in sets)
     if all(map(os.path.exists, (sets[0].name, sets[1].name))) and os.path.samefile(
         sets[0].name, sets[1].name

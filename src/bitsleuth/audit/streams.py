@@ -1,8 +1,6 @@
 """One stream of bytes against true randomness."""
 
 import io
-import os
-import stat
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -80,15 +78,8 @@ def play_stream(
         if is_late and not session.findings:
             notes.append("stopped at --max-seconds")
     if n_read >= max_bytes and not session.findings:
-        notes.append(f"stopped at the budget of {units.size(n_read)}; anything later went unread")
+        notes.append(f"stopped at the budget of {units.size(n_read)}")
     return session.result(name, "random", units.count(n_read, "byte"), notes)
-
-
-def _is_file(source: Source) -> bool:
-    try:
-        return stat.S_ISREG(os.stat(source.file).st_mode)
-    except OSError:
-        return False
 
 
 def audit_stream(
@@ -124,10 +115,10 @@ def audit_stream(
     """
     settings, whole = Terms(**terms), float("inf") if max_bytes is None else max_bytes
     if not isinstance(data, Path | str):
-        read = io.BytesIO(data).read
+        read = io.BytesIO(data if isinstance(data, bytes) else memoryview(data).tobytes()).read
         return play_stream("<bytes>", read, settings, record_bytes=record_bytes, max_bytes=whole)
     source = Source(str(data))
-    budget = DEFAULT_ENDLESS_BYTES if max_bytes is None and not _is_file(source) else whole
+    budget = DEFAULT_ENDLESS_BYTES if max_bytes is None and source.may_be_endless else whole
     with BitStream(source, format) as stream:
         notes = [f"read as {stream.format}"] * (stream.format != "raw")
         result = play_stream(

@@ -79,8 +79,6 @@ def _reduced(name: str, rounds: int | None) -> Subject:
     title = f"{name}, {n_rounds} of {cipher.full_rounds} rounds"
 
     def encrypt(keys: Bytes, blocks: Bytes) -> Bytes:
-        if blocks.shape[1] != cipher.block_bytes:
-            raise UsageError("--difference", f"must be {cipher.block_bytes} bytes for {name}")
         return cipher.encrypt(keys, blocks, n_rounds)
 
     scheme = Scheme(title, encrypt, cipher.key_bytes, cipher.block_bytes)

@@ -1,14 +1,12 @@
 """`bitsleuth audit`. Each command imports its own work, so that the help stays quick."""
 
-import sys
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from bitsleuth.audit.result import Audit
+from bitsleuth.audit.result import GAMES, Audit
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE, EXIT_FOUND, nist
 from bitsleuth.cli.options import ByteSize, PlotPath, given, json_option
 from bitsleuth.core.limits import MAX_RECORD_BYTES
@@ -16,7 +14,7 @@ from bitsleuth.core.output import check_output
 from bitsleuth.readers.bitstreams import FORMATS
 from bitsleuth.readers.files import find_sources
 from bitsleuth.render.audit import charts, layout
-from bitsleuth.render.console import Reporter, progress_bar
+from bitsleuth.render.console import Reporter, output_to_errors, progress_bar
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -68,7 +66,7 @@ def _report(
         check_output(plot, [source.file for source in find_sources(inputs)])
     with progress_bar("Auditing", None) as bar:
         # What an oracle prints must not end up among the results.
-        with redirect_stdout(sys.stderr):
+        with output_to_errors():
             result = run(*inputs, on_progress=lambda done: bar.reach(done, None), **given(options))
         Reporter(Audit, layout, bar, as_json=as_json).report(result)
     if plot and result.curve:
@@ -125,13 +123,13 @@ def compare(first: str, second: str, **options: Any) -> int:
 )
 @click.option(
     "--game",
-    type=click.Choice(("plaintexts", "random", "difference", "key-bit")),
+    type=click.Choice(GAMES),
     help="What is to be told apart.  [default: plaintexts, or the target's own]",
 )
 @click.option("--plaintexts", nargs=2, type=_Hex(), help="The two.  [default: zeros, random bytes]")
 @click.option("--difference", type=_Hex(), help="The XOR of two plaintexts.  [default: one bit]")
 @click.option("--key-bit", type=int, help="The key bit to predict.  [default: 0]")
-@click.option("--plaintext-bytes", type=int, help="[default: 32, or 16 for a difference]")
+@click.option("--plaintext-bytes", type=int, help="[default: 77, or 16 for a difference]")
 @click.option("--key-bytes", type=int, help="For an oracle that takes a key.  [default: 16]")
 @click.option("--rounds", type=int, help="For a built-in cipher.  [default: all]")
 @click.option("-n", "--dimension", type=int, help="GSW's n.  [default: 6]")

@@ -13,6 +13,7 @@ from bitsleuth.core.limits import KIB
 from bitsleuth.formats.text import as_text, text_encoding
 from bitsleuth.readers.files import Source
 
+NPY_MAGIC = b"\x93NUMPY"
 FORMATS = ("auto", "raw", "hex", "bits")
 
 _HEAD_BYTES = 4 * KIB
@@ -48,6 +49,9 @@ def _share_among(characters: str, text: str) -> float:
 
 
 def _guess_format(head: bytes, name: str) -> str:
+    if head.startswith(NPY_MAGIC):
+        cause = "is a NumPy file, whose header is not random; save the bytes with array.tofile()"
+        raise InputError(name, cause)
     # A generator that is stuck on one byte is raw, even where that byte is a letter.
     text = as_text(head) if len(set(head)) > 1 else None
     if text is None:

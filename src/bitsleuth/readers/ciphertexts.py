@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,21 @@ from bitsleuth.core import units
 from bitsleuth.core.arrays import Array, as_array
 from bitsleuth.core.errors import InputError, LimitError
 from bitsleuth.core.limits import KIB, MAX_SET_BYTES
-from bitsleuth.readers.bitstreams import BitStream
+from bitsleuth.readers.bitstreams import NPY_MAGIC, BitStream
 from bitsleuth.readers.files import STANDARD_INPUT, Source, find_sources
-
-DEFAULT_RECORD_BYTES = 64
-
-_NPY_MAGIC = np.lib.format.MAGIC_PREFIX
 
 
 @dataclass(frozen=True)
 class Ciphertexts:
-    """Byte strings, or an array with a ciphertext for each index of its first axis."""
+    """Byte strings, or an array with a ciphertext for each index of its first axis.
+
+    If `is_unbroken`, the array is all the bytes of a file whose records have no known length.
+    """
 
     name: str
     samples: Sequence[bytes] | Array
     notes: Sequence[str] = field(default_factory=list)
+    is_unbroken: bool = False
 
 
 def _check_size(name: str, n_bytes: int) -> None:
@@ -44,7 +44,20 @@ def _array(name: str, file: Any, **options: Any) -> Array:
     return array
 
 
-def _folder(name: str) -> Ciphertexts:
+def _shared_format(files: Sequence[Source]) -> str:
+    """Return 'hex' or 'bits' if every file is written in it."""
+    formats = set()
+    for file in files:
+        try:
+            formats.add(_decoded(file, "auto")[1])
+        except InputError:
+            return "raw"
+        if "raw" in formats:
+            return "raw"
+    return "hex" if "hex" in formats else "bits" if formats else "raw"
+
+
+def _folder(name: str, format: str) -> Ciphertexts:
     sources = find_sources([name])
     hidden = [
         each.name
@@ -55,8 +68,18 @@ def _folder(name: str) -> Ciphertexts:
     _check_size(name, sum(each.size_bytes or 0 for each in sources))
     contents = [each.read(MAX_SET_BYTES) for each in sources]
     notes = [f"left out as hidden: {units.listed(hidden)}"] * bool(hidden)
-    if not contents or not all(each.startswith(_NPY_MAGIC) for each in contents):
-        return Ciphertexts(name, contents, notes)
+    others = [
+        s.name for s, data in zip(sources, contents, strict=True) if not data.startswith(NPY_MAGIC)
+    ]
+    if len(others) == len(contents):
+        files = [replace(s, content=data) for s, data in zip(sources, contents, strict=True)]
+        format = _shared_format(files) if format == "auto" else format
+        if format == "raw":
+            return Ciphertexts(name, contents, notes)
+        samples = [_decoded(each, format)[0] for each in files]
+        return Ciphertexts(name, samples, [*notes, f"each file of {format} is a ciphertext"])
+    if others:
+        raise InputError(others[0], "is no .npy file, as the others in its folder are; move it")
     arrays = [
         _array(each.name, io.BytesIO(data)) for each, data in zip(sources, contents, strict=True)
     ]
@@ -76,15 +99,20 @@ def _decoded(source: Source, format: str) -> tuple[bytes, str]:
 def read_ciphertexts(name: str, record_bytes: int | None, format: str = "auto") -> Ciphertexts:
     """Read a set. Without `record_bytes`, a line of hex or bits is a ciphertext."""
     if name != STANDARD_INPUT and os.path.isdir(name):
-        return _folder(name)
-    if os.path.isfile(name) and Source(name).read(KIB).startswith(_NPY_MAGIC):
+        folder = _folder(name, format)
+        sizes = {len(each) for each in folder.samples if isinstance(each, bytes)}
+        if record_bytes and sizes - {record_bytes}:
+            cause = f"has a file for each ciphertext, and not all have {record_bytes:,} bytes"
+            raise InputError(name, f"{cause}; drop --record-bytes")
+        return folder
+    if os.path.isfile(name) and Source(name).read(KIB).startswith(NPY_MAGIC):
         return Ciphertexts(name, _array(name, name, mmap_mode="r"))
     if os.path.isfile(name):
         _check_size(name, os.path.getsize(name))
     source = Source(name, content=Source(name).read(MAX_SET_BYTES + 1))
     content = source.content or b""
     _check_size(name, len(content))
-    if content.startswith(_NPY_MAGIC):
+    if content.startswith(NPY_MAGIC):
         return Ciphertexts(name, _array(name, io.BytesIO(content)))
     if content.startswith(b"PK\3\4") and format == "auto":
         raise InputError(name, "is an archive; save one array with numpy.save, or use --format raw")
@@ -96,10 +124,13 @@ def read_ciphertexts(name: str, record_bytes: int | None, format: str = "auto") 
         if len(lines) > 1:
             samples = [_decoded(line, format)[0] for line in lines]
             return Ciphertexts(name, samples, [f"each line of {format} is a ciphertext"])
-    size = record_bytes or DEFAULT_RECORD_BYTES
-    notes = [
-        f"cut into records of {size} bytes; give --record-bytes if they have another length"
-    ] * (not record_bytes)
+    unbroken = Ciphertexts(name, as_array(data), is_unbroken=True)
+    return in_records(unbroken, record_bytes) if record_bytes else unbroken
+
+
+def in_records(unbroken: Ciphertexts, size: int, *notes: str) -> Ciphertexts:
+    """Cut a file's bytes into records, with a note on any that are left over."""
+    data = np.asarray(unbroken.samples)
     if left_over := len(data) % size:
-        notes.append(f"{name}: the last {units.count(left_over, 'byte')} made no whole record")
-    return Ciphertexts(name, as_array(data)[: len(data) - left_over].reshape(-1, size), notes)
+        notes += (f"{unbroken.name}: the last {units.count(left_over, 'byte')} made no record",)
+    return Ciphertexts(unbroken.name, data[: len(data) - left_over].reshape(-1, size), notes)

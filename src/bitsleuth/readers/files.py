@@ -41,6 +41,14 @@ class Source:
         """Its path, or the descriptor of standard input."""
         return 0 if self.name == STANDARD_INPUT else self.name
 
+    @property
+    def may_be_endless(self) -> bool:
+        """Whether it is a pipe or a device."""
+        try:
+            return self.content is None and not stat.S_ISREG(os.stat(self.file).st_mode)
+        except OSError:
+            return True
+
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         """Yield a buffered stream, turning any failure to read it into InputError."""

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import click
@@ -26,6 +26,19 @@ _PROGRESS_DELAY_SECONDS = 0.5
 def print_error(message: str) -> None:
     """Write one line to standard error."""
     click.echo(f"bitsleuth: {printable(message)}", err=True)
+
+
+@contextmanager
+def output_to_errors() -> Iterator[None]:
+    """Send standard output to standard error for a while, that of C code and children too."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 class ProgressBar:

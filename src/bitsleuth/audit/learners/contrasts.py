@@ -83,6 +83,7 @@ class BitContrast(BitLearner[Pairs]):
         found = strongest(self._values[0], self._values[1], 0.5)
         byte, value = divmod(int(found.places[0]), 256)
         lead = self._lead(*self._values[:, byte, value])
+        byte = self._layout.position(8 * byte)[0] if self._layout.tail_bytes else byte
         sentence = f"byte {byte} is 0x{value:02x} {more_often(lead, self._sides)}"
         details = {"byte": byte, "value": value, "advantage": round(abs(lead), 6)}
         return Evidence(found.bits, lambda: (sentence, details))
@@ -102,7 +103,8 @@ class BitContrast(BitLearner[Pairs]):
             required_bits + math.log2(self._n_bets * self._layout.n_bits),
             1.0,
         )
-        return None if advantage is None else (advantage, "any one bit")
+        what = "any one bit" + " that all of them have" * bool(self._layout.tail_bytes)
+        return None if advantage is None else (advantage, what)
 
     def bias_map(self) -> Array:
         wins, differing = self._bits

@@ -79,7 +79,7 @@ def _check(relation: Array, unseen: Array, attempt: _Attempt) -> Evidence:
     formula = " ".join(f"{each:+}·d[n-{lag}]" for lag, each in enumerate(by_lag) if each)
     order = f" {attempt.byte_order}-endian" * (attempt.word_bytes > 1)
     sentence = (
-        f"the{order} {8 * attempt.word_bytes}-bit words follow a congruential or additive "
+        f"read as{order} {8 * attempt.word_bytes}-bit words, it follows a congruential or additive "
         f"generator: with d the differences of their top {n_bits} bits, {formula[1:]} was within "
         f"{error:,} of 0 modulo 2^{n_bits} on {len(unseen)} unseen words"
     ).replace("[n-0]", "[n]")

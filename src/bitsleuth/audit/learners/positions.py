@@ -27,7 +27,8 @@ _BIT_OF_VALUE = BIT_OF_VALUE.astype(float)
 Explanation = tuple[str, dict[str, Any]]
 
 
-def _where(position: int, period: int) -> str:
+def where(position: int, period: int) -> str:
+    """Name a byte that comes round in a stream."""
     return "each byte" if period == 1 else f"byte {position} of every {period}"
 
 
@@ -64,7 +65,7 @@ def _bets(counts: Array, period: int, lag: int = 0) -> Iterator[Evidence]:
         position, bit = divmod(int(bits.places[0]), 8)
         share = ones[position, bit] / trials[position, 0]
         state = f"differs from that of{before}" if lag else "is set"
-        sentence = f"bit {bit} of {_where(position, period)} {state} {share:.2%} of the time"
+        sentence = f"bit {bit} of {where(position, period)} {state} {share:.2%} of the time"
         places = [list(divmod(place, 8)) for place in bits.places.tolist()]
         details = {"positions": places, "advantage": round(abs(share - 0.5), 6)}
         return f"{sentence}, against 50%{_more(bits.places)}", details
@@ -72,13 +73,13 @@ def _bets(counts: Array, period: int, lag: int = 0) -> Iterator[Evidence]:
     def of_value() -> Explanation:
         position, value = divmod(int(values.places[0]), 256)
         share = counts[position, value] / trials[position, 0]
-        subject = _where(position, period) + f" XOR{before}" * bool(lag)
+        subject = where(position, period) + f" XOR{before}" * bool(lag)
         sentence = f"{subject} is 0x{value:02x} {share:.2%} of the time, against 0.39%"
         details = {"byte": position, "value": value, "advantage": round(abs(share - 1 / 256), 6)}
         return sentence + _more(values.places), details
 
     def of_all_values() -> Explanation:
-        subject = _where(worst, period) + f" XOR{before}" * bool(lag)
+        subject = where(worst, period) + f" XOR{before}" * bool(lag)
         used = np.count_nonzero(counts[worst])
         return f"the values of {subject} are uneven ({used} of 256 occur)", {"byte": worst}
 
@@ -129,6 +130,7 @@ class StreamBias(BitLearner[Bytes]):
             lambda each: (trials, 2 * trials * each, trials * (1 - 4 * each**2)), required_bits, 0.5
         )
         what = "one bit of each " + ("record" if self._records else "byte")
+        what += f"'s first {units.size(_MAX_POSITIONS)}" * (period > _MAX_POSITIONS)
         return None if advantage is None else (advantage, what)
 
     def bias_map(self) -> Array:

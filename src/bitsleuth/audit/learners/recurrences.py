@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bitsleuth.audit.learners.learner import NO_EVIDENCE, Evidence, Learner
+from bitsleuth.audit.learners.positions import where
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.features.recurrences import berlekamp_massey, lags_of
 
-_WORD_BYTES = (1, 2, 4, 8)
+_WORD_BYTES = (1, 2, 3, 4, 8)
 _MAX_RECORD_BYTES = 64
 # Sizes of state, with room for a constant. The cost is their square, so few lanes get the last.
 _ORDERS = (34, 66, 130, 260, 1030)
@@ -90,7 +91,7 @@ class Recurrences(Learner[Bytes]):
         stride = math.gcd(*lags) or 1
         word_bits, lags = stride * (8 * lane.word_bytes or 1), [lag // stride for lag in lags]
         if lane.word_bytes:
-            place = f"bit {lane.bit} of byte {lane.byte} of every {word_bits // 8}"
+            place = f"bit {lane.bit} of {where(lane.byte, word_bits // 8)}"
         else:
             words = f"each bit of every {word_bits}" if stride > 1 else "the stream of bits"
             place = f"{words}, reading a byte's {lane.order} bit first,"

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from bitsleuth.audit.learners.learner import NO_EVIDENCE, Evidence, Learner
+from bitsleuth.core import units
 from bitsleuth.core.arrays import Bytes, sliding_words
 
 _MOST_KEPT = 1 << 16
@@ -53,7 +54,7 @@ class StreamRepeats(Learner[Bytes]):
         chances = self.bytes_examined**2 * self._n_looks * (self._n_looks + 1)
         sentence = (
             f"the {n_bytes} bytes at offset {first:,} come again at {second:,}, "
-            f"{second - first:,} bytes on"
+            f"{units.count(second - first, 'byte')} on"
         )
         details = {"offsets": [first, second], "length_bytes": n_bytes}
         bits = 8 * n_bytes + self._halvings - math.log2(chances)

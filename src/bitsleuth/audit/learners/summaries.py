@@ -24,6 +24,8 @@ _MOST_REPEAT_BYTES = 64 * MIB
 class SignTests(Learner[Pairs]):
     """Counts the pairs in which each summary is greater on either side."""
 
+    can_locate = False
+
     def __init__(
         self, name: str, summaries: Mapping[str, Summary], sides: Sequence[str], most: int = 1 << 62
     ) -> None:
@@ -60,7 +62,10 @@ def lengths(sides: Sequence[str]) -> SignTests:
         "the length's remainder by 8": lambda batch: batch.lengths % 8,
         "the length's remainder by 16": lambda batch: batch.lengths % 16,
     }
-    return SignTests("lengths", summaries, sides)
+    learner = SignTests("lengths", summaries, sides)
+    # A length has no place that could still be sought.
+    learner.can_locate = True
+    return learner
 
 
 def _repeats_within(batch: Pairs) -> Array:
@@ -115,6 +120,4 @@ def weights(layout: Layout, sides: Sequence[str]) -> SignTests:
         summaries["the number of set bits on the diagonal"] = lambda batch: (
             batch.rows[:, :, bits // 8] >> bits % 8 & 1
         ).sum(axis=2)
-    learner = SignTests("weights", summaries, sides)
-    learner.can_locate = False
-    return learner
+    return SignTests("weights", summaries, sides)

@@ -1,7 +1,6 @@
 """Running the battery over a file, and wording the result."""
 
 import os
-import stat
 from collections.abc import Callable, Sequence
 
 from bitsleuth.audit.nist.battery import BATTERY, score_sequence
@@ -28,13 +27,6 @@ PIPE_BUDGET_BYTES = 16 * MIB
 MIN_VERDICT_BITS = 1000
 # Shorter sequences spend their time in Python, and longer ones need too much memory each.
 _THREADED_BITS = range(100_000, MAX_AWKWARD_SEQUENCE_BITS // 2)
-
-
-def _may_be_endless(source: Source) -> bool:
-    try:
-        return source.content is None and not stat.S_ISREG(os.stat(source.file).st_mode)
-    except OSError:
-        return True
 
 
 def _score(bits: Bytes) -> tuple[int, list[Scores | None]]:
@@ -152,7 +144,7 @@ def audit_nist(
         source = Source(os.fspath(data))
     else:
         source = Source("<bytes>", content=bytes(memoryview(data)))
-    if max_bytes is None and _may_be_endless(source):
+    if max_bytes is None and source.may_be_endless:
         max_bytes = PIPE_BUDGET_BYTES
 
     with BitStream(source, format) as stream:
