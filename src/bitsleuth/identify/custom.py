@@ -69,10 +69,8 @@ def name_by_model(
         # Statistics cannot tell a whole gzip or PNG file from ciphertext, but its header can.
         is_checked = found.layers or found.family in ("file", "container")
         header = header_of(form[:MAX_MESSAGE_BYTES]) if is_checked else ""
-        if not guess.is_familiar or header not in (
-            "",
-            *model.headers[model.classes.index(guess.label)],
-        ):
+        usual_headers = model.headers[model.classes.index(guess.label)]
+        if not guess.is_familiar or (header and header not in usual_headers):
             continue
         evidence = [
             f"{MODEL_NOTE} says {guess.label}, if this is any of its {len(model.classes)} classes",

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bitsleuth.core import units
+from bitsleuth.core.arrays import Array
 from bitsleuth.core.errors import InputError, LimitError, UsageError
 from bitsleuth.core.limits import MAX_MESSAGE_BYTES, MAX_PIPELINES, MIN_MESSAGE_BYTES
 from bitsleuth.core.output import check_output
@@ -73,8 +74,18 @@ def _describe(failures: Sequence[Failure]) -> str:
     return f"could not train {names}; the first cause: {failures[0].cause}"
 
 
-def _scores(test: BlindTest, outcomes: Sequence[tuple[Any, ...]], seed: int) -> list[PipelineScore]:
-    alone, corrected = test.p_values(np.array([answers for _, answers, *_ in outcomes]), seed)
+class _Outcome(NamedTuple):
+    """What is kept of a trial once its pipeline has been let go."""
+
+    recipe: Recipe
+    answers: Array
+    training_accuracy: float
+    n_features: int
+    n_selected: int
+
+
+def _scores(test: BlindTest, outcomes: Sequence[_Outcome], seed: int) -> list[PipelineScore]:
+    alone, corrected = test.p_values(np.array([each.answers for each in outcomes]), seed)
     scores = []
     for at, (recipe, answers, training_accuracy, n_features, n_selected) in enumerate(outcomes):
         plain, balanced = (test.accuracy(answers, is_balanced=each) for each in (False, True))
@@ -163,7 +174,7 @@ def compare(
             failures.append(trial)
             continue
         widths = trial.front.n_features, trial.front.train.shape[1]
-        outcomes.append((trial.recipe, trial.answers, trial.training_accuracy, *widths))
+        outcomes.append(_Outcome(trial.recipe, trial.answers, trial.training_accuracy, *widths))
         if (accuracy := test.accuracy(trial.answers, is_balanced=True)) > top:
             best, top = trial, accuracy
     if best is None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bitsleuth.audit.betting import score_bits
 from bitsleuth.audit.learners.learner import Evidence, Learner, best_of
-from bitsleuth.audit.learners.positions import Records, as_signs
+from bitsleuth.audit.learners.rows import Records, as_signs
 from bitsleuth.audit.pairs import Layout, Pairs
 from bitsleuth.core.arrays import Array, Bytes
 

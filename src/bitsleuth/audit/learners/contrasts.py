@@ -11,7 +11,7 @@ import numpy as np
 
 from bitsleuth.audit.betting import smallest_advantage, strongest
 from bitsleuth.audit.learners.learner import NO_EVIDENCE, BitLearner, Evidence, Learner, best_of
-from bitsleuth.audit.learners.positions import as_signs
+from bitsleuth.audit.learners.rows import as_signs
 from bitsleuth.audit.pairs import Layout, Pairs
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Array, Bytes

@@ -9,6 +9,7 @@ import numpy as np
 
 from bitsleuth.audit.betting import count_bits, smallest_advantage, strongest
 from bitsleuth.audit.learners.learner import BitLearner, Evidence, Learner, best_of
+from bitsleuth.audit.learners.rows import Records, as_signs
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import KIB, MIB
@@ -138,25 +139,6 @@ class StreamBias(BitLearner[Bytes]):
         trials = counts.sum(axis=1, keepdims=True)
         sigmas: Array = (2 * counts @ _BIT_OF_VALUE - trials) / np.sqrt(np.maximum(trials, 1))
         return sigmas.T
-
-
-class Records:
-    """Cuts batches of any length into whole records."""
-
-    def __init__(self, record_bytes: int) -> None:
-        self._size, self._left_over = record_bytes, np.empty(0, np.uint8)
-
-    def of(self, batch: Bytes) -> Bytes:
-        """Return shape (records, bytes), keeping what is left over for the next batch."""
-        data = np.concatenate([self._left_over, batch])
-        whole, self._left_over = np.split(data, [len(data) // self._size * self._size])
-        return np.asarray(whole).reshape(-1, self._size)
-
-
-def as_signs(rows: Bytes) -> Array:
-    """Return the bits along the last axis as -1 and 1, with each byte's lowest first."""
-    signs: Array = np.unpackbits(rows, axis=-1, bitorder="little") * np.float32(2) - np.float32(1)
-    return signs
 
 
 class StreamPairs(Learner[Bytes]):
