@@ -1,4 +1,5 @@
 import json
+import lzma
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from benchmarks import samples
 from bitsleuth.audit import audit_oracle, audit_stream
 from bitsleuth.audit.betting import count_bits, score_bits, strongest
 from bitsleuth.audit.learners.classifiers import AgainstRandom
+from bitsleuth.core.errors import InputError
 
 SCHEMA = json.loads((Path(__file__).parent.parent / "docs/schemas/audit.json").read_text())
 
@@ -192,3 +194,14 @@ def test_an_endless_pipe_ends_at_the_budget():
         result = json.loads(subprocess.check_output(command, stdin=source.stdout, timeout=120))
     assert (result["verdict"], result["bytes_used"]) == ("no-leak-found", 9216)
     assert "budget" in result["notes"][0]
+
+
+@pytest.mark.parametrize("start", ["{0:04x} - ", "0x{0:04x}: ", "{1},", None])
+def test_what_would_give_a_false_verdict_is_refused(start, noise, tmp_path):
+    data = noise.bytes(4096)
+    lines = (
+        f"{(start or '').format(16 * n, n)}{data[16 * n :][:16].hex(' ')}\n" for n in range(256)
+    )
+    (tmp_path / "dump").write_bytes("".join(lines).encode() if start else lzma.compress(data))
+    with pytest.raises(InputError, match="offsets" if start else "unpack it"):
+        audit_stream(tmp_path / "dump")

@@ -115,6 +115,7 @@ def test_numbers_read_back_under_either_mark(value):
         (["n;label\n" + "48.771;a\n900;b\n" * 10], "ambiguous"),
         ([table(header=(), rows=[["1", "", "", "aes"], *ROWS])], "line 1, column '2'"),
         ([table(header=("a", "b", "c"), rows=[row[:3] for row in ROWS])], "name one with --label"),
+        ([table(header=("a", "b", "family", "kind"))], "several columns"),
         ([table(rows=[])], "no rows"),
         ([""], "not a table"),
         ([b"PK\3\4" + bytes(100)], "save it as CSV"),
@@ -160,6 +161,26 @@ def test_a_table_whose_lengths_differ_by_class_is_confounded(load):
     rows = [[str(100 + 50 * (n % 2)), str(n % 2 + n / 1000), LABELS[n % 2]] for n in range(100)]
     result = compare(load(table(header=("Length", "count", "label"), rows=rows)))
     assert (result.verdict, [each.name for each in result.confounds]) == ("confounded", ["length"])
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_kept"),
+    [
+        ("entropy", np.sort(VALUES[:, 0]), True),
+        ("index", VALUES[:, 0], True),
+        ("size", abs(VALUES[:, 0]), True),
+        ("index", VALUES[:, 2].round(), False),
+        ("t0", 1e6 - 3.5 * np.arange(40), False),
+        ("ct_len", abs(VALUES[:, 2]).round(), False),
+        ("file_size_kb", abs(VALUES[:, 0]), False),
+        ("y", np.arange(40) % 2, False),
+    ],
+)
+def test_a_column_is_judged_by_its_name_and_its_values(name, values, is_kept, load):
+    rows = [[str(value), *row] for value, row in zip(values, ROWS, strict=True)]
+    text = table(header=(name, "a", "b", "c", "label"), rows=rows)
+    assert (name in load(text).columns) == is_kept
+    assert name in load(text, keep=[name]).columns
 
 
 def test_the_row_numbers_of_uci_glass_are_left_out(public_data, load):

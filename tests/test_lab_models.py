@@ -137,6 +137,13 @@ def test_a_compressed_file_is_named_only_by_a_model_that_saw_some(model, prose, 
     ]
 
 
+def test_an_odd_file_of_a_class_is_not_named_after_its_content(prose):
+    texts = [prose[at:][:4000] for at in range(0, 200_000, 4000)]
+    packed = [gzip.compress(each, mtime=0) for each in texts]
+    model = compare(Dataset.from_messages(packed + texts, ["packed"] * 50 + ["prose"] * 50)).model
+    assert identify(gzip.compress(texts[0], mtime=1_800_000_000), model=model).label != "prose"
+
+
 def test_a_close_call_gets_less_confidence():
     labels = np.arange(4000) % 2
     rows = np.random.default_rng(0).normal(4 * labels)[:, None]

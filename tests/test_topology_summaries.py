@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from bitsleuth.core.errors import OutputError
 from bitsleuth.render.topology import save_barcode, save_diagram
@@ -93,3 +94,17 @@ def test_plots_refuse_a_stack_and_an_unknown_format(tmp_path):
     with pytest.raises(OutputError, match=r"\.png or \.svg"):
         save_barcode(DIAGRAMS[0], tmp_path / "plot")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_gaussian_far_wider_than_the_picture_is_still_scipys():
+    density = np.zeros((5, 5))
+    density[4, 0], density[0, 4] = 16, -16
+    wanted = gaussian_filter(density, 400, mode="constant")[::-1]
+    found = HeatKernel(sigma=100, n_bins=5).fit_transform([[[0, 1, 0]]])[0, 0]
+    assert_allclose(found, wanted, atol=abs(wanted).max() / 1e4)
+
+
+@pytest.mark.parametrize("pixel", [-1, 0.5])
+def test_an_image_that_is_not_binary_is_refused(pixel):
+    with pytest.raises(ValueError, match="pixels"):
+        HeightFiltration().fit_transform([[[1, pixel], [pixel, 1]]])

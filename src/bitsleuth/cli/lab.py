@@ -55,6 +55,7 @@ def _comparison_options(function: Command) -> Command:
                 "or a regular expression that finds the key in a file's name.",
             ),
             click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave a column out."),
+            click.option("--keep", metavar="COLUMN", multiple=True, help="Keep it as a feature."),
             _stage_option(
                 "--features", "Such as kant,bits+blocks.  [default: bits+bytes+blocks+raw]"
             ),
@@ -92,7 +93,9 @@ def _run_comparison(
 ) -> int:
     from bitsleuth.lab.loading import load_dataset
 
-    dataset = load_dataset(*data, **{key: options.pop(key) for key in ("label", "group", "ignore")})
+    dataset = load_dataset(
+        *data, **{key: options.pop(key) for key in ("label", "group", "ignore", "keep")}
+    )
     if plot:
         check_output(plot, dataset.files)
         if out and plot.resolve() == out.resolve():

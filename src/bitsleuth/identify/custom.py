@@ -71,11 +71,16 @@ def name_by_model(
         header = header_of(form[:MAX_MESSAGE_BYTES]) if is_checked else ""
         usual_headers = model.headers[model.classes.index(guess.label)]
         if not guess.is_familiar or (header and header not in usual_headers):
+            # A file in some class's own format is not a wrapping around another class.
+            if any(header in each for each in model.headers):
+                break
             continue
         evidence = [
             f"{MODEL_NOTE} says {guess.label}, if this is any of its {len(model.classes)} classes",
             f"{MODEL_NOTE}'s blind test: {model.record}",
         ]
+        if form is not forms[0]:
+            evidence.append(f"{MODEL_NOTE} read what is inside the layers")
         if len(cut) < len(form):
             evidence.append(f"{MODEL_NOTE} read the first {len(cut):,} bytes, as in training")
         if len(cut) < shortest:

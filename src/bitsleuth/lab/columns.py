@@ -11,46 +11,71 @@ from bitsleuth.core.arrays import Array
 from bitsleuth.core.errors import InputError
 from bitsleuth.readers.tables import Table, column_key
 
-LABEL_NAMES = ("label", "class", "target", "category", "algorithm", "cipher", "family")
-# A label only where nothing else is, since it is as often a coordinate.
+_SURE_LABEL_NAMES = ("label", "class", "target")
+LABEL_NAMES = (*_SURE_LABEL_NAMES, "category", "algorithm", "cipher", "family")
+# A label only as the last column, since it is as often a coordinate.
 LAST_LABEL_NAME = "y"
 
 _LABEL = re.compile(rf"(true_)?({'|'.join(LABEL_NAMES)})(_?(id|code|number|index|encoded))?")
 _KEY = re.compile(r"(key|group)(_?(id|code|number|no|index|name|hex))?")
-_INDEX = re.compile(r"unnamed:_[\d.]+|(row|sample|file)?_?(id|index|idx)|timestamp")
+_SAVED_INDEX = re.compile(r"unnamed:_[\d.]+|timestamp")
+_INDEX = re.compile(r"(row|sample|file)?_?(id|index|idx)")
 _MAYBE_INDEX = re.compile(r"x|#|no|number|row|sample")
+_CLOCK = re.compile("time|date|when|stamp|clock|epoch|created|^ts?$")
+# Seconds since 1970 have been more than this since 1973.
+_LEAST_EPOCH_SECONDS = 1e8
 _OWNER = (
     r"(file|message|msg|cipher|ciphertext|ct|enc|encrypted|data|payload|sample|total|byte|n|num)"
 )
-_LENGTH = re.compile(rf"({_OWNER}_?)*(length|len|size|bytes)(_(of_|in_)?({_OWNER}|bytes))*")
+_LENGTH = re.compile(
+    rf"({_OWNER}_?)*(length|len|size|bytes)(_(of_|in_)?({_OWNER}|bytes|bits))*(?P<unit>_[km]i?b)?"
+)
 
 
-def is_length(name: str) -> bool:
-    """Say whether a column's name is that of a whole message's length."""
-    return bool(_LENGTH.fullmatch(column_key(name)))
+def _is_whole(values: Array) -> bool:
+    return np.array_equal(values, values.round())
+
+
+def is_length(name: str, values: Array) -> bool:
+    """Say whether a column holds the length of a whole message."""
+    found = _LENGTH.fullmatch(column_key(name))
+    return bool(found and values.min() >= 0 and (found["unit"] or _is_whole(values)))
 
 
 def follows_row_order(name: str, values: Array) -> bool:
     """Say whether a column is a count or a clock, which gives away the class of sorted rows."""
-    steps, n_distinct = np.diff(values), len(np.unique(values))
+    key, steps, n_distinct = column_key(name), np.diff(values), len(np.unique(values))
     # A count may start again in each file, or for each class.
-    is_count = np.mean(steps == 1) >= 0.9
-    is_clock = (steps >= 0).all() and 4 * n_distinct > len(values)
-    is_shuffled = n_distinct == len(values) and np.array_equal(values, values.round())
-    return bool(is_count or is_clock or (is_shuffled and _MAYBE_INDEX.fullmatch(column_key(name))))
+    if max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.9:
+        return True
+    is_numbering = _is_whole(values) and n_distinct == len(values)
+    if ((steps >= 0).all() or (steps <= 0).all()) and 4 * n_distinct > len(values):
+        # A table may also be sorted by a true feature.
+        is_even = steps.std() < abs(steps.mean()) / 2
+        is_time = _CLOCK.search(key) or values.min() > _LEAST_EPOCH_SECONDS
+        if is_numbering or is_even or is_time:
+            return True
+    return bool(
+        (_INDEX.fullmatch(key) and _is_whole(values))
+        or (is_numbering and _MAYBE_INDEX.fullmatch(key))
+    )
 
 
 def _label_place(table: Table, taken: Collection[int | None]) -> int:
-    texts = [at for at, is_numeric in enumerate(table.is_numeric) if not is_numeric]
-    texts = [
-        at for at in texts if at not in taken and not _KEY.fullmatch(column_key(table.names[at]))
+    free = {at: column_key(name) for at, name in enumerate(table.names) if at not in taken}
+    sure = [at for name in _SURE_LABEL_NAMES for at, key in free.items() if key == name]
+    likely = [
+        at
+        for at, key in free.items()
+        if key in LABEL_NAMES
+        or (not table.is_numeric[at] and table.has_repeats[at] and not _KEY.fullmatch(key))
     ]
-    named = map(table.find, LABEL_NAMES)
-    for place in (*named, *texts * (len(texts) == 1), table.find(LAST_LABEL_NAME)):
-        if place is not None and place not in taken:
-            return place
-    cause = f"has no column of labels; name one with --label: {units.listed(table.names, 12)}"
-    raise InputError(table.name, cause)
+    last = [at for at in list(free)[-1:] if free[at] == LAST_LABEL_NAME]
+    if len(places := sure[:1] or likely or last) == 1:
+        return places[0]
+    choices = units.listed([table.names[at] for at in places] or table.names, 12)
+    how_many = "several columns that could be" if places else "no column of"
+    raise InputError(table.name, f"has {how_many} labels; name one with --label: {choices}")
 
 
 @dataclass(frozen=True)
@@ -64,13 +89,19 @@ class Roles:
 
     @classmethod
     def of(
-        cls, table: Table, label: str | None, group: str | None, ignore: Sequence[str]
+        cls,
+        table: Table,
+        label: str | None,
+        group: str | None,
+        ignore: Sequence[str],
+        keep: Sequence[str],
     ) -> "Roles":
         """Take the columns that the user named, and find the others by their names and cells."""
         taken = {table.place(name, "--ignore") for name in ignore}
         taken |= {table.place(group, "--group")} if group else set()
         named = table.place(label, "--label") if label else _label_place(table, taken)
-        rest = {at: name for at, name in enumerate(table.names) if at not in {*taken, named}}
+        kept = {table.place(name, "--keep") for name in keep} - {*taken, named}
+        rest = {at: name for at, name in enumerate(table.names) if at not in {*taken, named, *kept}}
         notes = [f"the labels are column {table.names[named]!r}"] * (label is None)
 
         def matching(pattern: re.Pattern[str]) -> list[int]:
@@ -81,11 +112,12 @@ class Roles:
             notes.append(f"column {group!r} was taken for the key; confirm that with --group")
         for what, places in (
             ("labels or keys", matching(_LABEL) + matching(_KEY)),
-            ("an index", [0] * table.lacks_first_name + matching(_INDEX)),
+            ("an index", [0] * table.lacks_first_name + matching(_SAVED_INDEX)),
             ("text", [at for at in rest if not table.is_numeric[at]]),
         ):
             if dropped := [rest.pop(at) for at in places if at in rest]:
                 notes.append(f"left out as {what}: column {units.listed(dropped)}")
+        rest = {at: table.names[at] for at in sorted({*rest, *kept})}
         if not rest:
             raise InputError(table.name, "has no column of numbers to learn from")
         return cls(table.names[named], group, list(rest.values()), notes)

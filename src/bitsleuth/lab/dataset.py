@@ -34,7 +34,7 @@ class Dataset:
     are_keys_known
         Whether `keys` was recorded or named. If not, samples may share keys that it misses.
     lengths
-        For a table, the length of each sample's message, if it had a column of them.
+        For a table, its columns that hold the length of each sample's message.
     algorithms
         For generated samples, what made each. A class may hold several.
     notes, confounds
@@ -50,7 +50,7 @@ class Dataset:
     are_keys_known: bool = False
     values: Array | None = None
     columns: Sequence[str] = ()
-    lengths: Array | None = None
+    lengths: Sequence[Array] = ()
     algorithms: Sequence[str] = ()
     notes: Sequence[str] = field(default_factory=list)
     confounds: Sequence[Confound] = field(default_factory=list)

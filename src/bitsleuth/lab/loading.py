@@ -16,6 +16,7 @@ def load_dataset(
     label: str | None = None,
     group: str | None = None,
     ignore: Sequence[str] = (),
+    keep: Sequence[str] = (),
 ) -> Dataset:
     """Read folders from `generate`, a folder for each class, or tables of features.
 
@@ -27,8 +28,8 @@ def load_dataset(
         The column or field that holds the key. For a folder of one's own it is 'folder', if each
         key has a subfolder in its class, or else a regular expression that finds the key in a
         file's path within its class.
-    ignore
-        Columns that are not features.
+    ignore, keep
+        Columns that are not features, and columns that are, whatever they look like.
     """
     names = [
         os.path.dirname(name) or "." if os.path.basename(name) == INDEX_NAME else name
@@ -38,11 +39,11 @@ def load_dataset(
     if not names:
         raise UsageError("load_dataset", "needs a folder or a table")
     if not folders:
-        return read_tables([Source(name) for name in names], label, group, ignore)
+        return read_tables([Source(name) for name in names], label, group, ignore, keep)
     for name in names:
         if name not in folders:
             with Source(name).open():
                 raise UsageError(name, "is not a folder; give either folders or tables")
-    if ignore:
-        raise UsageError(folders[0], "has no columns; drop --ignore")
+    if ignore or keep:
+        raise UsageError(folders[0], "has no columns; drop --ignore and --keep")
     return read_folders(folders, label, group)

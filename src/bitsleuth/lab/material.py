@@ -50,8 +50,7 @@ class Material:
                 "each was kept on the side of its first copy",
             )
         sizes = np.array([source.size_bytes for source in dataset.messages])
-        lengths = sizes if dataset.messages else dataset.lengths
-        if lengths is not None and (
-            share := accuracy_from_length(lengths, self.split, alpha, seed)
-        ):
+        columns = [sizes] if dataset.messages else dataset.lengths
+        shares = (accuracy_from_length(each, self.split, alpha, seed) or 0 for each in columns)
+        if share := max(shares, default=0):
             yield Confound("length", f"length alone predicts the class, at {share:.1%}")

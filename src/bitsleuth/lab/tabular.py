@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bitsleuth.core import units
+from bitsleuth.core.arrays import Array
 from bitsleuth.core.errors import InputError, LimitError, ModelError
 from bitsleuth.core.limits import MAX_CELLS, MAX_SAMPLES
 from bitsleuth.lab.columns import LABEL_NAMES, LAST_LABEL_NAME, Roles, follows_row_order, is_length
@@ -54,13 +55,21 @@ def _in_one_case(labels: list[str], notes: list[str]) -> list[str]:
     return [usual[label.casefold()] for label in labels]
 
 
+def _names_classes(values: Array, labels: Sequence[str]) -> bool:
+    return len(set(zip(values.tolist(), labels, strict=True))) == len(set(labels))
+
+
 def read_tables(
-    sources: Sequence[Source], label: str | None, group: str | None, ignore: Sequence[str]
+    sources: Sequence[Source],
+    label: str | None,
+    group: str | None,
+    ignore: Sequence[str],
+    keep: Sequence[str],
 ) -> Dataset:
     """Return the rows of tables that have the same columns, in any order."""
     known = {*LABEL_NAMES, LAST_LABEL_NAME, *(column_key(name) for name in (label, group) if name)}
     first = Table(sources[0], known)
-    roles = Roles.of(first, label, group, ignore)
+    roles = Roles.of(first, label, group, ignore, keep)
     parts, notes = [], list(roles.notes)
     labels: list[str] = []
     keys: list[str | None] = []
@@ -79,16 +88,23 @@ def read_tables(
         notes += [f"{table.name}: {note}" for note in table.notes]
     name, values = ", ".join(source.name for source in sources), np.concatenate(parts)
     features = dict(enumerate(roles.features))
-    confounds, lengths = [], None
+    confounds, lengths, kept = [], [], set(map(column_key, keep))
     for at, column in list(features.items()):
-        if len(features) == 1:
-            break
-        if is_length(column) and lengths is None:
-            lengths = values[:, at]
-            notes.append(f"column {features.pop(at)!r} is taken for the length, and is no feature")
+        if column_key(column) in kept:
+            continue
+        if is_length(column, values[:, at]):
+            lengths.append(values[:, at])
+            if len(features) > 1:
+                notes.append(
+                    f"column {features.pop(at)!r} is taken for a length, and is no feature"
+                )
         elif follows_row_order(column, values[:, at]):
             description = f"column {features.pop(at)!r} follows the order of rows, and was left out"
             confounds.append(Confound("row-order", description))
+        elif column_key(column) == LAST_LABEL_NAME and _names_classes(values[:, at], labels):
+            notes.append(f"column {features.pop(at)!r} repeats the labels, and was left out")
+    if not features:
+        raise InputError(name, "has no features but the order of its rows; name one with --keep")
     return Dataset(
         name,
         _in_one_case(labels, notes),

@@ -5,11 +5,12 @@ import re
 import string
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Self
 
 from bitsleuth.core.errors import InputError, UsageError, describe_os_error
 from bitsleuth.core.limits import KIB
+from bitsleuth.formats.headers import header_of
 from bitsleuth.formats.text import as_text, text_encoding
 from bitsleuth.readers.files import Source
 
@@ -30,6 +31,9 @@ _NOUNS = {"hex": "a hex digit", "bits": "0 or 1"}
 _MIN_DECIMAL_DIGITS = 24
 _MIN_UNPADDED_BINARY_WORDS = 16
 _OFFSET_COLUMN = re.compile(r"\s*0{6,}:? +\w.*\n0000(?!0+\b)[0-9a-f]{2,}:? +\w", re.IGNORECASE)
+_ROW_START = re.compile(r"\s*(?:0x)?([0-9a-f]{1,16})([\s,:;-]+)([0-9a-f]+)(.?)", re.IGNORECASE)
+_MIN_NUMBERED_ROWS = 4
+_PACKERS = ("gzip", "xz", "bzip2", "zstd", "zip")
 _AS_RAW = "or pass --format raw to audit the characters themselves"
 
 
@@ -48,10 +52,25 @@ def _share_among(characters: str, text: str) -> float:
     return sum(map(text.count, characters)) / len(text) if text else 1
 
 
+def _has_offsets(text: str) -> bool:
+    """Say whether each line starts with its number or offset, set apart by width or a mark."""
+    rows = [found for line in text.splitlines()[:-1] if (found := _ROW_START.match(line))]
+    if _OFFSET_COLUMN.match(text) or len(rows) < _MIN_NUMBERED_ROWS:
+        return bool(_OFFSET_COLUMN.match(text))
+    is_set_apart = len(rows[0][1]) != len(rows[0][3]) or rows[0][2].strip() == ":" != rows[0][4]
+    for base in (16, 10) if all(row[1].isdecimal() for row in rows) else (16,):
+        steps = {int(b[1], base) - int(a[1], base) for a, b in pairwise(rows)}
+        if is_set_apart and len(steps) == 1 and steps != {0}:
+            return True
+    return False
+
+
 def _guess_format(head: bytes, name: str) -> str:
     if head.startswith(NPY_MAGIC):
         cause = "is a NumPy file, whose header is not random; save the bytes with array.tofile()"
         raise InputError(name, cause)
+    if (packer := "zip" if head.startswith(b"PK\3\4") else header_of(head)) in _PACKERS:
+        raise InputError(name, f"is a {packer} file, and packing hides any bias; unpack it first")
     # A generator that is stuck on one byte is raw, even where that byte is a letter.
     text = as_text(head) if len(set(head)) > 1 else None
     if text is None:
@@ -70,7 +89,7 @@ def _guess_format(head: bytes, name: str) -> str:
         )
     if _share_among(string.hexdigits, as_hex) > 0.95:
         return "hex"
-    if _OFFSET_COLUMN.match(text):
+    if _has_offsets(text):
         return "hex"  # Its layout gets a refusal of its own.
     is_base64 = re.fullmatch(r"\s*(?:[\w+/-]{16,}=*\s+)*+[\w+/-]*=*\s*", text, re.ASCII)
     kind = "looks like base64" if is_base64 else "is text"
@@ -79,7 +98,7 @@ def _guess_format(head: bytes, name: str) -> str:
 
 def _check_layout(text: str, format: str, name: str) -> None:
     """Refuse digits that would decode without complaint, but not to the data."""
-    if _OFFSET_COLUMN.match(text):
+    if _has_offsets(text):
         raise InputError(
             name, f"is a dump with a column of offsets; save it with `xxd -p`, {_AS_RAW}"
         )

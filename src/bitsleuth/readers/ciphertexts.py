@@ -114,8 +114,6 @@ def read_ciphertexts(name: str, record_bytes: int | None, format: str = "auto") 
     _check_size(name, len(content))
     if content.startswith(NPY_MAGIC):
         return Ciphertexts(name, _array(name, io.BytesIO(content)))
-    if content.startswith(b"PK\3\4") and format == "auto":
-        raise InputError(name, "is an archive; save one array with numpy.save, or use --format raw")
     data, format = _decoded(source, format)
     if format != "raw" and not record_bytes:
         lines = [

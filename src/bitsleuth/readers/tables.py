@@ -112,8 +112,8 @@ class Table:
         From the header. Without one, a column is called by its number from 1.
     lacks_first_name
         Whether the header starts with an empty cell, as it does above the index from pandas or R.
-    is_numeric
-        For each column, whether most of its first values are numbers.
+    is_numeric, has_repeats
+        For each column, whether most of its first values are numbers, and whether any comes twice.
     notes
         Each line that was passed over, other than an empty one.
     """
@@ -139,6 +139,7 @@ class Table:
         ]
         self.lacks_first_name = bool(self._header) and not first[self._places[0]].strip()
         self.is_numeric = [_is_mostly_numbers(samples[at]) for at in self._places]
+        self.has_repeats = [len(set(samples[at])) < len(samples[at]) for at in self._places]
         # Whoever separates with commas has points for decimals.
         self._style = NumberStyle.of(
             chain.from_iterable(samples), "." if separator == "," else None

@@ -61,6 +61,10 @@ def read_binary(X: ArrayLike, shape: tuple[int, ...]) -> Array:
     images = read_images(X, [len(shape)])
     if images.shape[1:] != shape:
         raise ValueError(f"X has images of shape {images.shape[1:]}, but fit saw {shape}")
+    if images.dtype.kind in "if" and images.min() < 0:
+        raise ValueError("X has negative pixels; a binary image has 0 where it is not set")
+    if images.dtype.kind == "f" and ((images > 0) & (images < 1)).any():
+        raise ValueError("X has grey pixels; pass it through Binarizer first")
     # A Boolean view of other bytes may hold values above 1, and the kernels add these up.
     return np.not_equal(images.view(np.uint8) if images.dtype == bool else images, 0, order="C")
 

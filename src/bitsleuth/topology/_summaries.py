@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter
+from scipy.stats import norm
 from sklearn.utils.validation import check_is_fitted
 
 from bitsleuth.core.arrays import Array
@@ -13,6 +14,10 @@ from bitsleuth.topology._bars import Bars, read_diagrams, unpad
 from bitsleuth.topology._base import StackTransformer, read_count, read_number, spread
 
 EMPTY_ENTROPY = -1.0
+
+_WIDE_BINS = 100
+# SciPy cuts its Gaussian off at this many standard deviations.
+_REACH = 4
 
 
 def samplings(diagrams: Array, n_bins: object) -> dict[int, Array]:
@@ -39,8 +44,13 @@ def heat(pairs: Array, grid: Array, sigma: float) -> Array:
     size, step = len(grid), (grid[-1] - grid[0]) / (len(grid) - 1)
     births, deaths = ((pairs.clip(grid[0], grid[-1]) - grid[0]) / step).astype(int).T
     counts = np.bincount(deaths * size + births, minlength=size * size).reshape(size, size)
-    blurred: Array = gaussian_filter((counts - counts.T) / step**2, sigma / step, mode="constant")
-    return np.flipud(blurred)
+    spread_bins, density = sigma / step, (counts - counts.T) / step**2
+    if spread_bins < _WIDE_BINS:
+        return np.asarray(gaussian_filter(density, spread_bins, mode="constant"))[::-1]
+    # SciPy would build all of a kernel that lies almost wholly off the picture.
+    gaps = np.subtract.outer(range(size), range(size)) / spread_bins
+    blur = norm.pdf(gaps) * (abs(gaps) <= _REACH) / (spread_bins * (1 - 2 * norm.sf(_REACH)))
+    return np.asarray(blur @ density @ blur)[::-1]
 
 
 class Summary(StackTransformer, ABC):
