@@ -7,7 +7,7 @@ from typing import Generic
 
 import numpy as np
 
-from bitsleuth.audit.learners.learner import NO_EVIDENCE, Batch, BitLearner, Learner
+from bitsleuth.audit.learners.learner import Batch, BitLearner, Learner
 from bitsleuth.audit.result import Audit, Effort, Finding, Verdict
 from bitsleuth.core import units
 from bitsleuth.core.errors import UsageError
@@ -74,7 +74,7 @@ class Session(Generic[Batch]):
             with single_threaded_algebra():
                 if n_bytes:
                     learner.learn(batch)
-                evidence = learner.evidence(is_last=is_last) if self.bytes_used else NO_EVIDENCE
+                evidence = learner.evidence(is_last=is_last)
             levels.append(round(max(evidence.bits, 0.0), 1))
             if evidence.bits >= self.terms.required_bits:
                 description, details = evidence.explain()

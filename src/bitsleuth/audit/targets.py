@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from bitsleuth.ciphers.gsw import FLAWS, GSW
 from bitsleuth.ciphers.reduced import REDUCED_CIPHERS
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Bytes
-from bitsleuth.core.errors import LimitError, UsageError
+from bitsleuth.core.errors import LimitError, UsageError, suggestion
 from bitsleuth.core.limits import MAX_RECORD_BYTES
 
 TARGETS = {
@@ -99,8 +98,7 @@ def built_in(
     """Return the target of that name under a fresh key."""
     name = name.lower()
     if name not in TARGETS:
-        close = get_close_matches(name, TARGETS, 1)
-        hint = f"did you mean {close[0]}?" if close else "`audit targets` lists them"
+        hint = suggestion(name, TARGETS, "`audit targets` lists them")
         raise UsageError(name, f"is not a built-in target; {hint}")
     if rounds is not None and name not in REDUCED_CIPHERS:
         raise UsageError("--rounds", f"is only for {', '.join(REDUCED_CIPHERS)}")

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from bitsleuth.core import units
+from bitsleuth.core.output import PLOT_SUFFIXES
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 
@@ -24,7 +25,7 @@ class PlotPath(click.ParamType):  # type: ignore[type-arg]  # Generic only in la
     def convert(
         self, value: str | Path, param: click.Parameter | None, ctx: click.Context | None
     ) -> Path:
-        if Path(value).suffix.lower() not in (".png", ".svg"):
+        if Path(value).suffix.lower() not in PLOT_SUFFIXES:
             self.fail("needs a name that ends in .png or .svg", param, ctx)
         return Path(value)
 

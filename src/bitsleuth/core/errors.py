@@ -1,5 +1,7 @@
 """The errors bitsleuth raises on purpose."""
 
+from collections.abc import Iterable
+
 
 class BitsleuthError(Exception):
     """Base of every expected failure.
@@ -39,6 +41,15 @@ class ModelError(BitsleuthError):
 
 class OutputError(BitsleuthError):
     """An output cannot be written, or would destroy an input."""
+
+
+def suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
+    """Return the remedy for an unknown name: the nearest known one, if any is near."""
+    # identify loads this module, and never needs difflib.
+    from difflib import get_close_matches
+
+    close = get_close_matches(name, known, 1)
+    return f"did you mean {close[0]}?" if close else otherwise
 
 
 def describe_os_error(error: OSError) -> str:

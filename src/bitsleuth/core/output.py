@@ -12,6 +12,7 @@ from bitsleuth.core.errors import OutputError, describe_os_error
 
 OWNER_ONLY = 0o600
 SHAREABLE = 0o666
+PLOT_SUFFIXES = (".png", ".svg")
 
 
 def check_output(path: Path, inputs: Iterable[str | int]) -> None:

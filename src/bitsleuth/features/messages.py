@@ -209,5 +209,5 @@ class Measure(NamedTuple):
 
 def measure_all(measures: Sequence[Measure], messages: Iterable[bytes]) -> Array:
     """Return one row a message, with the measures side by side."""
-    rows = (np.concatenate([measure(message) for measure in measures]) for message in messages)
-    return np.fromiter(rows, (np.float32, (sum(measure.width for measure in measures),)))
+    parts = ([measure(message) for measure in measures] for message in messages)
+    return np.array([np.concatenate(each, dtype=np.float32) for each in parts])

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from bitsleuth.ciphers import GROUPS
 from bitsleuth.ciphers.modern import MODERN_CIPHERS
-from bitsleuth.core.errors import UsageError
+from bitsleuth.core.errors import UsageError, suggestion
 
 _FAMILY_OF_GROUP = {
     "One alphabet": "monoalphabetic",
@@ -68,8 +67,8 @@ def _bare(name: str) -> str:
 def _members(name: str) -> list[Algorithm]:
     found = [each for each in ALGORITHMS if _bare(name) in map(_bare, each.names)]
     if not found:
-        close = get_close_matches(name.lower(), {n for each in ALGORITHMS for n in each.names}, 1)
-        hint = f"did you mean {close[0]}?" if close else "`lab list` has the names"
+        known = {spelling for each in ALGORITHMS for spelling in each.names}
+        hint = suggestion(name.lower(), known, "`lab list` has the names")
         raise UsageError(name or "''", f"is not a cipher, mode or family here; {hint}")
     return found
 

@@ -163,7 +163,7 @@ def compare(
     else:
         measured = measure_table(dataset.values)
     material = Material.of(dataset, measured, test_share, seed)
-    test = BlindTest(material.split)
+    test = material.test
 
     # Only the best pipeline is kept whole, so memory does not grow with their number.
     best: Trial | None = None

@@ -51,7 +51,9 @@ def even_lengths(lengths: Array, classes: Array) -> tuple[Array, float]:
     return (matched * share).astype(int), share
 
 
-def accuracy_from_length(lengths: Array, split: Split, alpha: float, seed: int) -> float | None:
+def accuracy_from_length(
+    lengths: Array, split: Split, test: BlindTest, alpha: float, seed: int
+) -> float | None:
     """Return the balanced accuracy that length and padding alone give, if it beats chance."""
     if not np.ptp(lengths):
         return None
@@ -63,7 +65,6 @@ def accuracy_from_length(lengths: Array, split: Split, alpha: float, seed: int) 
         min_samples_leaf=least_leaf, class_weight="balanced", random_state=0
     )
     answers = tree.fit(rows[is_train], split.classes[is_train]).predict(rows[split.is_test])
-    test = BlindTest(split)
     accuracy = test.accuracy(answers, is_balanced=True)
     # With few keys no score is significant, but a perfect one must still be named.
     return accuracy if accuracy == 1 or test.p_values(answers[None], seed)[0][0] <= alpha else None

@@ -11,6 +11,7 @@ from bitsleuth.lab.dataset import Dataset
 from bitsleuth.lab.lengths import accuracy_from_length
 from bitsleuth.lab.measuring import Measured
 from bitsleuth.lab.result import Confound
+from bitsleuth.lab.significance import BlindTest
 from bitsleuth.lab.splitting import Split, first_with_same, joined, split_by_group
 
 
@@ -21,6 +22,7 @@ class Material:
     dataset: Dataset
     measured: Measured
     split: Split
+    test: BlindTest
 
     @classmethod
     def of(cls, dataset: Dataset, measured: Measured, test_share: float, seed: int) -> "Material":
@@ -29,7 +31,7 @@ class Material:
         split = split_by_group(
             dataset.classes, groups, dataset.class_names, test_share, seed, dataset.name
         )
-        return cls(dataset, measured, split)
+        return cls(dataset, measured, split, BlindTest(split))
 
     @property
     def sha256(self) -> str:
@@ -51,6 +53,8 @@ class Material:
             )
         sizes = np.array([source.size_bytes for source in dataset.messages])
         columns = [sizes] if dataset.messages else dataset.lengths
-        shares = (accuracy_from_length(each, self.split, alpha, seed) or 0 for each in columns)
+        shares = (
+            accuracy_from_length(each, self.split, self.test, alpha, seed) or 0 for each in columns
+        )
         if share := max(shares, default=0):
             yield Confound("length", f"length alone predicts the class, at {share:.1%}")

@@ -12,7 +12,7 @@ from bitsleuth.core.arrays import Array
 from bitsleuth.core.errors import LimitError
 from bitsleuth.core.limits import KIB, MAX_CELLS
 from bitsleuth.core.parallel import in_threads
-from bitsleuth.features.messages import MIN_KANT_BYTES, Measure
+from bitsleuth.features.messages import MIN_KANT_BYTES, Measure, measure_all
 from bitsleuth.formats.headers import header_of
 from bitsleuth.lab.dataset import Dataset
 from bitsleuth.lab.lengths import even_lengths
@@ -82,13 +82,13 @@ def measure_messages(
     lengths, kept_share = even_lengths(capped, dataset.classes)
 
     def measure_batch(start: int) -> tuple[Array, list[tuple[bytes, bytes, str]]]:
-        rows, marks = [], []
+        cuts, marks = [], []
         for at in range(start, min(start + _BATCH_MESSAGES, n_samples)):
             message = dataset.messages[at].read(max_bytes)
-            cut = message[: lengths[at]]
-            rows.append(np.concatenate([measure(cut) for measure in measures.values()]))
-            marks.append((_digest(message), _digest(cut), header_of(message)))
-        return np.array(rows), marks
+            cut, digest = message[: lengths[at]], _digest(message)
+            cuts.append(cut)
+            marks.append((digest, digest if cut == message else _digest(cut), header_of(message)))
+        return measure_all(list(measures.values()), cuts), marks
 
     values = np.empty((n_samples, sum(widths)), np.float32)
     marks: list[tuple[bytes, bytes, str]] = []

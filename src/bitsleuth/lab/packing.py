@@ -52,7 +52,7 @@ def pack(
 ) -> TrainedModel:
     """Return the pipeline as it was tested, with the bounds of what it has seen."""
     features, measured = best.recipe.features, material.measured
-    (classes, _, is_test), test = material.split, BlindTest(material.split)
+    (classes, _, is_test), test = material.split, material.test
     boxes = _boxes(measured.rows(features, ~is_test), classes[~is_test])
     held_out = strangeness(measured.rows(features, is_test), *boxes[:, best.answers])
     usual = float(np.quantile(held_out, _USUAL_QUANTILE, method="higher"))

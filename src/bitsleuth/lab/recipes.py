@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bitsleuth.core import units
-from bitsleuth.core.errors import UsageError
+from bitsleuth.core.errors import UsageError, suggestion
 from bitsleuth.lab.stages import CLASSIFIERS, FEATURES, NONE, SELECTIONS, STAGES, TRANSFORMS, Stage
 
 Names = str | Iterable[str]
@@ -21,8 +20,7 @@ _VOTERS = ("minimum-distance", "piecewise-linear", "maximum-likelihood")
 def _known(kind: str, name: str) -> str:
     name = name.strip().lower().replace("_", "-")
     if name not in STAGES[kind]:
-        close = get_close_matches(name, STAGES[kind], 1)
-        hint = f"did you mean {close[0]}?" if close else "`lab list` has the names"
+        hint = suggestion(name, STAGES[kind], "`lab list` has the names")
         raise UsageError(f"--{kind}", f"{name!r} is not one of its choices; {hint}")
     return name
 

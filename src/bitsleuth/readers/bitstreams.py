@@ -54,9 +54,11 @@ def _share_among(characters: str, text: str) -> float:
 
 def _has_offsets(text: str) -> bool:
     """Say whether each line starts with its number or offset, set apart by width or a mark."""
+    if _OFFSET_COLUMN.match(text):
+        return True
     rows = [found for line in text.splitlines()[:-1] if (found := _ROW_START.match(line))]
-    if _OFFSET_COLUMN.match(text) or len(rows) < _MIN_NUMBERED_ROWS:
-        return bool(_OFFSET_COLUMN.match(text))
+    if len(rows) < _MIN_NUMBERED_ROWS:
+        return False
     is_set_apart = len(rows[0][1]) != len(rows[0][3]) or rows[0][2].strip() == ":" != rows[0][4]
     for base in (16, 10) if all(row[1].isdecimal() for row in rows) else (16,):
         steps = {int(b[1], base) - int(a[1], base) for a, b in pairwise(rows)}

@@ -15,7 +15,7 @@ from bitsleuth.render.document import (
     Table,
 )
 
-_SWATCHES = {
+VERDICT_SWATCHES = {
     "leak": Swatch((213, 94, 0), "!"),
     "no-leak-found": Swatch((0, 158, 115), "="),
     "insufficient-data": Swatch((150, 150, 150), "?"),
@@ -26,7 +26,7 @@ def layout(result: Audit) -> Iterator[Block]:
     """Yield the blocks that show `result`. A pass also shows how far each learner got."""
     aside = f"game: {result.game}; alpha {result.alpha:g}"
     yield Heading(
-        result.location, result.verdict.replace("-", " "), _SWATCHES[result.verdict], aside
+        result.location, result.verdict.replace("-", " "), VERDICT_SWATCHES[result.verdict], aside
     )
     rows = [
         ("result", [result.summary]),

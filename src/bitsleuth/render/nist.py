@@ -5,13 +5,8 @@ from collections.abc import Iterator
 from bitsleuth.audit.nist.result import NistResult, Outcome
 from bitsleuth.audit.nist.tally import PASS_LEVEL
 from bitsleuth.core import units
-from bitsleuth.render.document import Block, Fields, Heading, Swatch, Table
-
-_SWATCHES = {
-    "leak": Swatch((213, 94, 0), "!"),
-    "no-leak-found": Swatch((0, 158, 115), "+"),
-    "insufficient-data": Swatch((150, 150, 150), "?"),
-}
+from bitsleuth.render.audit import VERDICT_SWATCHES
+from bitsleuth.render.document import Block, Fields, Heading, Table
 
 
 def _name(test: Outcome) -> str:
@@ -42,7 +37,7 @@ def _analysis_row(test: Outcome) -> tuple[str, ...]:
 def nist_layout(result: NistResult) -> Iterator[Block]:
     """Lay out the verdict, then the worst statistic of each test."""
     yield Heading(
-        result.input, result.verdict, _SWATCHES[result.verdict], f"alpha {result.alpha:g}"
+        result.input, result.verdict, VERDICT_SWATCHES[result.verdict], f"alpha {result.alpha:g}"
     )
     sequences = units.count(result.n_sequences, "sequence")
     yield Fields(

@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from bitsleuth.core.output import SHAREABLE, atomic_output
+from bitsleuth.core.errors import OutputError
+from bitsleuth.core.output import PLOT_SUFFIXES, SHAREABLE, atomic_output
 from bitsleuth.render.document import Chart, Confusion, Curves, HitMap, Intervals, SignedMap, Strip
 from bitsleuth.render.terminal import printable
 
@@ -152,6 +153,8 @@ def _inches_high(chart: Chart) -> float:
 @contextmanager
 def figure_at(path: Path, width: float, height: float) -> Iterator[Figure]:
     """Yield a figure, and then save it in the format that `path`'s suffix names."""
+    if path.suffix.lower() not in PLOT_SUFFIXES:
+        raise OutputError(str(path), "a plot's name must end in .png or .svg")
     # A name is text, even with dollar signs in it.
     with rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")

@@ -11,7 +11,6 @@ from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
 from bitsleuth.core.arrays import Array
-from bitsleuth.core.errors import OutputError
 from bitsleuth.render.plots import figure_at
 from bitsleuth.render.terminal import printable
 from bitsleuth.topology import bars_by_dimension
@@ -40,8 +39,6 @@ def _has_endless(bars: dict[int, Array]) -> bool:
 
 @contextmanager
 def _panel(path: Path, title: str, width: float) -> Iterator[Axes]:
-    if path.suffix.lower() not in (".png", ".svg"):
-        raise OutputError(str(path), "a plot's name must end in .png or .svg")
     with figure_at(path, width, 5) as figure:
         axes = figure.subplots()
         axes.set_title(printable(title), loc="left")

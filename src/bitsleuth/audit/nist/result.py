@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from bitsleuth.audit.result import Verdict
 from bitsleuth.core.results import Result
 
-Verdict = Literal["leak", "no-leak-found", "insufficient-data"]
 Check = Literal["extreme", "proportion", "uniformity"]
 
 

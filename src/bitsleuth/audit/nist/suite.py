@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from bitsleuth.audit.nist.battery import BATTERY, score_sequence
-from bitsleuth.audit.nist.result import Finding, NistResult, Verdict
+from bitsleuth.audit.nist.result import Finding, NistResult
 from bitsleuth.audit.nist.scores import Scores
 from bitsleuth.audit.nist.sequences import (
     MAX_AWKWARD_SEQUENCE_BITS,
@@ -14,6 +14,7 @@ from bitsleuth.audit.nist.sequences import (
 )
 from bitsleuth.audit.nist.tally import MAX_LISTED_SEQUENCES, Tally
 from bitsleuth.audit.nist.verdict import find_leaks
+from bitsleuth.audit.result import Verdict
 from bitsleuth.core import units
 from bitsleuth.core.arrays import Bytes
 from bitsleuth.core.errors import UsageError
