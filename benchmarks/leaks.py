@@ -135,6 +135,7 @@ def audit_speed(rng: random.Random, _: Path, __: int) -> None:
         "stream {}/256M.bin",
         "compare {}/zeros.npy {}/ones.npy",
         "oracle --target gsw-no-mod-q -n 30",
+        "oracle --target gsw-no-mod-q -n 64",
         "oracle --target gsw -n 30",
         "oracle --target speck --rounds 7",
         "oracle --target aes",
