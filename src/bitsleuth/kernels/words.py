@@ -1,0 +1,33 @@
+"""Machine operations that Numba does not expose. None checks its bounds."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from bitsleuth.core.arrays import Bytes
+
+_WORD = ir.IntType(64)
+
+
+def _load_word(typing_context: Any, data: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(first, [values[1]]), _WORD.as_pointer())
+        return builder.load(address, align=1)
+
+    return types.uint64(data, types.int64), emit
+
+
+def _count_ones(typing_context: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ctpop(values[0])
+
+    return types.int64(types.uint64), emit
+
+
+# The eight bytes at any place in a contiguous array of bytes, as a little-endian uint64.
+load_word = cast(Callable[[Bytes, int], Any], intrinsic(_load_word))
+count_ones = cast(Callable[[Any], int], intrinsic(_count_ones))

@@ -1,0 +1,1 @@
+"""Finding signatures, and variants of them, in files, streams and captures."""
