@@ -20,3 +20,8 @@ def kernel(function: Function, **options: Any) -> Function:
 def summing_kernel(function: Function) -> Function:
     """A kernel whose floating-point sums may be regrouped, without which they cannot vectorise."""
     return kernel(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def leaf_kernel(function: Function) -> Function:
+    """A kernel that makes no array, and so can skip counting references to those it is given."""
+    return kernel(function, _nrt=False)
