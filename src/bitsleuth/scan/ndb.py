@@ -36,11 +36,11 @@ def parse_ndb(line: str) -> Signature | LeftOut:
     # A signature for another release may use syntax that this one lacks.
     if reason := _other_release(levels):
         return LeftOut(name, reason)
-    if target != ANY and target not in TARGETS and target not in _NORMALISED:
-        return LeftOut(name, f"has target {target}, which is not a known file type")
     if offset_text == "VI":
         return LeftOut(name, "needs the version information of a PE file")
     offset = _offset(offset_text.upper(), target)
+    if target != ANY and target not in TARGETS and target not in _NORMALISED:
+        return LeftOut(name, f"has target {target}, which is not a known file type")
     elements = parse_body("".join(body.split()), offset is not None)
     if target in _NORMALISED:
         return LeftOut(name, _NORMALISED[target])

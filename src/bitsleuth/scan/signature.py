@@ -67,7 +67,7 @@ class Signature(NamedTuple):
             return len(self.literal)
         if any(isinstance(element, Gap) and element.high is None for element in self.body):
             return None
-        return extent(self.body)[1] + sight(self.body, is_ahead=False)
+        return extent(self.body)[1]
 
     @property
     def wait_bytes(self) -> int | None:
