@@ -1,6 +1,7 @@
 """scikit-learn estimators for the methods that it lacks. docs/estimators.md has the list."""
 
 from bitsleuth.estimators._approximation import FunctionalApproximationClassifier
+from bitsleuth.estimators._granular import GranularClassifier
 from bitsleuth.estimators._maps import SelfOrganizingMap
 from bitsleuth.estimators._markov import HMMClassifier
 from bitsleuth.estimators._messages import (
@@ -20,10 +21,12 @@ from bitsleuth.estimators._radial import OneClassClassifier, RBFNetworkClassifie
 from bitsleuth.estimators._recurrent import RecurrentClassifier
 from bitsleuth.estimators._rprop import RPropClassifier
 from bitsleuth.estimators._selection import SignificanceSelector
+from bitsleuth.estimators._similarity import SimilarityClustering
 
 __all__ = [
     "ClusterClassifier",
     "FunctionalApproximationClassifier",
+    "GranularClassifier",
     "HMMClassifier",
     "KantTransform",
     "LVQClassifier",
@@ -38,5 +41,6 @@ __all__ = [
     "SelfOrganizingMap",
     "SignificanceSelector",
     "SignificantWords",
+    "SimilarityClustering",
     "ValueTransform",
 ]

@@ -1,0 +1,121 @@
+"""The "if" of a granular rule: ways to divide rows, and the conditions that they put on a row."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bitsleuth.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Holds when above < row[feature] <= at_most. One end may be infinite."""
+
+    feature: int
+    above: float
+    at_most: float
+
+
+@dataclass(frozen=True, eq=False)
+class Nearest:
+    """Holds when, of `prototypes`, number `chosen` is nearest to the row. Ties go to the first."""
+
+    prototypes: Array
+    chosen: int
+
+    @property
+    def prototype(self) -> Array:
+        """The centre of the cluster."""
+        centre: Array = self.prototypes[self.chosen]
+        return centre
+
+
+Condition = Interval | Nearest
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Divides rows in two: up to `threshold` in one feature, and above it."""
+
+    feature: int
+    threshold: float
+    n_parts = 2
+
+    def parts(self, rows: Array, chosen: Array) -> Array:
+        """Return the part that each of rows[chosen] falls in."""
+        above: Array = rows[chosen, self.feature] > np.float64(self.threshold)
+        return above.astype(np.intp)
+
+    def remoteness(self, rows: Array, part: int) -> Array:
+        """Return how far each row lies outside a part."""
+        beyond: Array = rows[:, self.feature] - np.float64(self.threshold)
+        return -beyond if part else beyond
+
+    def condition(self, part: int) -> Condition:
+        """Return what the rows of a part have in common."""
+        ends = (self.threshold, np.inf) if part else (-np.inf, self.threshold)
+        return Interval(self.feature, *ends)
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """Divides rows by which of `prototypes` is nearest, in Euclidean distance."""
+
+    prototypes: Array
+
+    @property
+    def n_parts(self) -> int:
+        """How many parts there are."""
+        return len(self.prototypes)
+
+    @cached_property
+    def planes(self) -> tuple[Array, Array]:
+        """Normals and offsets of the planes midway from the first prototype to each other one."""
+        first, others = self.prototypes[0], self.prototypes[1:]
+        return others - first, ((others - first) * (others + first)).sum(axis=1) / 2
+
+    def heights(self, rows: Array) -> Array:
+        """Return shape (planes, rows): how much nearer each other prototype is than the first."""
+        normals, offsets = self.planes
+        heights: Array = normals @ rows.T - offsets[:, None]
+        return heights
+
+    def parts(self, rows: Array, chosen: Array) -> Array:
+        """Return the part that each of rows[chosen] falls in."""
+        return highest(self.heights(rows[chosen]))
+
+    def remoteness(self, rows: Array, part: int) -> Array:
+        """Return how far each row lies outside a part, in squared distance."""
+        heights = np.vstack([np.zeros(len(rows)), self.heights(rows)])
+        beyond: Array = heights.max(axis=0) - heights[part]
+        return beyond
+
+    def condition(self, part: int) -> Condition:
+        """Return what the rows of a part have in common."""
+        return Nearest(self.prototypes, part)
+
+
+Division = Cut | Clusters
+
+
+def highest(heights: Array) -> Array:
+    """Return the nearest prototype for each row, from its heights above `Clusters.planes`."""
+    parts, best = np.zeros(heights.shape[1], np.intp), np.zeros(heights.shape[1])
+    for part, height in enumerate(heights, 1):
+        np.putmask(parts, height > best, part)
+        np.maximum(best, height, out=best)
+    return parts
+
+
+def conjunction(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+    """Return the same premise with one interval for each feature."""
+    merged: dict[int | Nearest, Condition] = {}
+    for new in conditions:
+        key = new.feature if isinstance(new, Interval) else new
+        old = merged.get(key)
+        if isinstance(old, Interval) and isinstance(new, Interval):
+            new = Interval(new.feature, max(old.above, new.above), min(old.at_most, new.at_most))
+        merged[key] = new
+    return tuple(merged.values())
