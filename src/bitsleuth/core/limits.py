@@ -29,3 +29,4 @@ MAX_RECORD_BYTES = 4 * MIB
 MAX_SET_BYTES = 1024 * MIB
 # Kant's rule of thumb for how many training samples a learner needs.
 SAMPLES_PER_FEATURE = 10
+MAX_NEAR_BYTES = 255

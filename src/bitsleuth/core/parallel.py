@@ -13,6 +13,8 @@ from threadpoolctl import ThreadpoolController
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
+_TASKS_AHEAD = 6
+
 
 def n_cores() -> int:
     """Return how many cores this process may use."""
@@ -47,17 +49,38 @@ def teamwork(parts: Sequence[Callable[[], Outcome]]) -> Iterator[Callable[[], li
         yield run_all
 
 
-def in_threads(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
-    """Yield the outcomes in order. Only a few tasks are taken ahead, so memory stays small."""
-    pool = ThreadPoolExecutor(n_cores())
+def in_order(
+    work: Callable[[Task], Outcome],
+    tasks: Iterable[Task],
+    jobs: int,
+    is_quick: Callable[[Task], bool] = lambda task: False,
+) -> Iterator[Outcome]:
+    """Yield the outcomes in order. Only a few tasks are taken ahead, so memory stays small.
+
+    A quick task runs in this thread, and all before it are yielded before another is taken.
+    """
+    if jobs == 1:
+        yield from map(work, tasks)
+        return
+    pool = ThreadPoolExecutor(jobs)
     running: deque[Future[Outcome]] = deque()
     try:
-        with single_threaded_algebra():
-            for task in tasks:
+        for task in tasks:
+            if is_inline := is_quick(task):
+                outcome = work(task)
+            else:
                 running.append(pool.submit(work, task))
-                if len(running) > 4 * n_cores():
-                    yield running.popleft().result()
-            while running:
+            while len(running) > (0 if is_inline else jobs + _TASKS_AHEAD):
                 yield running.popleft().result()
+            if is_inline:
+                yield outcome
+        while running:
+            yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_threads(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+    """Run tasks that use BLAS on every core, and yield their outcomes in order."""
+    with single_threaded_algebra():
+        yield from in_order(work, tasks, n_cores())

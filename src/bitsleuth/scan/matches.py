@@ -34,7 +34,16 @@ class Matches(Sequence[Match]):
     @classmethod
     def joined(cls, parts: Iterable["Matches"]) -> "Matches":
         """Return the matches of all `parts`, in that order."""
-        return cls(np.concatenate([np.empty(0, MATCH), *(part.rows for part in parts)]))
+        tables = [part.rows for part in parts if len(part)] or [np.empty(0, MATCH)]
+        if len(tables) == 1:
+            return cls(tables[0])
+        # NumPy joins plain numbers much faster than records.
+        return cls(np.concatenate([np.ravel(rows).view(np.int64) for rows in tables]).view(MATCH))
+
+    def sorted(self) -> "Matches":
+        """Return the matches in order of stream, end and signature."""
+        rows = self.rows
+        return Matches(rows[np.lexsort([rows["index"], rows["end"], rows["stream"]])])
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,0 +1,109 @@
+"""Finding every copy of many strings in one buffer."""
+
+import threading
+
+import numpy as np
+
+from bitsleuth.core.arrays import Array, Bytes
+from bitsleuth.kernels import automaton, sieve
+from bitsleuth.kernels.grams import file_grams
+from bitsleuth.scan.exact.planning import Plan, make_plan
+from bitsleuth.scan.exact.strings import Strings
+
+
+def _filter_bits(n_entries: int) -> int:
+    """Return the logarithm of a filter's size: sparse while it fits a cache, denser beyond."""
+    scale = n_entries.bit_length()
+    return max(min(scale + 8, 18), min(scale + 6, 21), min(scale + 4, 24), scale + 2)
+
+
+class ExactEngine:
+    """The sieve's tables for `strings`, from a stored `plan` if it fits them."""
+
+    def __init__(self, strings: Strings, plan: Plan | None = None) -> None:
+        self.strings = strings
+        self.plan = plan if plan and plan.fits(strings) else make_plan(strings)
+        self._automaton: tuple[Array, ...] | None = None
+        self._building = threading.Lock()
+        rows, owners = [], []
+        n_filters = n_heads = 0
+        for number, (stride, gram_bytes) in enumerate(self.plan.tiers.tolist()):
+            members = np.flatnonzero(self.plan.tier_of == number)
+            tolerances = strings.tolerances[members]
+            owners.append(np.repeat(members, stride * (tolerances + 1)))
+            check_bytes = np.where(tolerances, gram_bytes, strings.sizes[members]).min(initial=8)
+            filter_bits, head_bits = _filter_bits(len(owners[-1])), len(owners[-1]).bit_length()
+            rows.append(
+                (
+                    stride,
+                    gram_bytes,
+                    check_bytes,
+                    n_filters,
+                    64 - filter_bits,
+                    n_heads,
+                    64 - head_bits,
+                )
+            )
+            n_filters += 1 << filter_bits - 5
+            n_heads += (1 << head_bits) + 1
+        tiers = np.array(rows)
+        tables = (
+            np.zeros(n_filters, np.uint32),
+            np.zeros(n_heads, np.uint64),
+            np.empty((len(self.plan.offsets), 2), np.uint64),
+        )
+        packed, first = (strings.text, strings.places, strings.tolerances), 0
+        for tier, own in zip(tiers, owners, strict=True):
+            offsets = self.plan.offsets[first : first + len(own)]
+            file_grams(*packed, self.plan.checks, tier, own, offsets, first, *tables)
+            first += len(own)
+        self._tables = (*packed, tiers, *tables)
+        self._is_exact = not strings.tolerances.any()
+
+    def find(self, data: Bytes, most: int | None = None) -> Array | None:
+        """Return rows of (end, string, distance), in no order and perhaps repeated.
+
+        Returns None instead if there are over `most`. `data` is read-only and contiguous.
+        """
+        room = most or 1024 + len(data) // 64
+        while (found := self._find(data, room)) is None and most is None:
+            room *= 8
+        return found
+
+    def _find(self, data: Bytes, room: int) -> Array | None:
+        found = np.empty((room, 3), np.int64)
+        spare = np.empty(sieve.BLOCK_BYTES + 2 * sieve.OVERRUN_BYTES, np.uint8)
+        hits = np.empty((2, sieve.BLOCK_BYTES + sieve.OVERRUN_BYTES), np.int64)
+        n_slots = len(data) // sieve.HANDOVER_BYTES + 1 if self._is_exact else 0
+        handovers = np.empty(n_slots, np.int64)
+        n_found, n_handovers = sieve.sift(data, *self._tables, spare, hits, handovers, found)
+        if n_handovers:
+            spans = self._spans(handovers[:n_handovers], len(data))
+            n_more = automaton.run(data, spans, *self._built_automaton(), found[n_found:])
+            n_found = sieve.FULL if n_more == sieve.FULL else n_found + n_more
+        return None if n_found == sieve.FULL else found[:n_found]
+
+    def _spans(self, handovers: Array, size: int) -> Array:
+        """Return disjoint spans that hold every match which touches a skipped stretch."""
+        margin = self.strings.sizes.max()
+        starts, ends = handovers - margin, handovers + sieve.HANDOVER_BYTES + margin
+        is_apart = starts[1:] > ends[:-1]
+        spans = np.stack([starts[np.r_[True, is_apart]], ends[np.r_[is_apart, True]]], axis=1)
+        return spans.clip(0, size)
+
+    def _built_automaton(self) -> tuple[Array, ...]:
+        """Build the automaton when data first needs it, since most never does."""
+        with self._building:
+            if self._automaton is None:
+                strings, n_states = self.strings, len(self.strings.text)
+                tables = (
+                    np.zeros(n_states, np.uint16),
+                    np.zeros((4 << len(strings).bit_length(), 2), np.int64),
+                    np.zeros(n_states, np.int32),
+                    np.zeros(n_states, np.int32),
+                    np.zeros(len(strings) + 1, np.int32),
+                )
+                order, reached = np.argsort(-strings.sizes), np.zeros(len(strings), np.int64)
+                automaton.build(strings.text, strings.places, order, *tables, reached)
+                self._automaton = tables
+            return self._automaton
