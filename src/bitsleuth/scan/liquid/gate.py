@@ -1,0 +1,160 @@
+"""The gate: one column of neurons that samples the stream and wakes the liquids.
+
+It remembers the spike trains that pieces of each signature give. For every phase of its stride it
+keeps one more piece than there may be changed bytes, and no two overlap, so one always survives.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from bitsleuth.core.arrays import Array, Bytes
+from bitsleuth.kernels import liquids as kernels
+from bitsleuth.kernels.liquids import GATE_TICKS
+from bitsleuth.kernels.neurons import COLUMN_TAPS
+from bitsleuth.scan.liquid.liquids import Liquids, read_only
+
+# A piece that is plainer, or shared more widely, would wake the liquids too often.
+MIN_PIECE_VALUES = 3
+MAX_PIECE_SHARERS = 32
+
+_SHARING_PENALTY_BITS = 8
+_SIEVE_BITS_PER_PIECE = 32
+
+
+class Pace(NamedTuple):
+    """Every `stride` bytes the gate hears one piece, through taps `spacing` bytes apart."""
+
+    spacing: int
+    stride: int
+
+    @property
+    def piece_bytes(self) -> int:
+        return GATE_TICKS + (COLUMN_TAPS - 1) * self.spacing
+
+    @property
+    def step(self) -> int:
+        """The distance between pieces that share a phase and do not overlap."""
+        return -(-self.piece_bytes // self.stride) * self.stride
+
+    def least_bytes(self, near: int) -> int:
+        """Return the length of the shortest signature that it can serve."""
+        return self.stride - 1 + near * self.step + self.piece_bytes
+
+
+# Fastest first. Longer strides would leave too little choice of pieces.
+PACES = (Pace(4, 32), Pace(2, 24), Pace(2, 16), Pace(1, 7), Pace(1, 4), Pace(1, 2), Pace(1, 1))
+# Only short signatures slow the gate further than this. Plain ones are declined.
+_EXACT_PATIENCE, _NEAR_PATIENCE = Pace(2, 16), Pace(1, 7)
+
+# The signatures of one length: their numbers, and their bytes in rows.
+Groups = Mapping[int, tuple[Array, Bytes]]
+
+
+@dataclass(frozen=True, eq=False)
+class Gate:
+    """The pieces that the gate remembers: each one's signature and offset."""
+
+    pace: Pace
+    numbers: Array
+    offsets: Array
+
+    def tables(self, liquids: Liquids, joined: Bytes, lengths: Array) -> tuple[Any, ...]:
+        """Return the kernel's form, given all signatures end to end."""
+        reaches = lengths[self.numbers] - self.offsets
+        trains = _trains(liquids, joined, np.cumsum(lengths)[self.numbers] - reaches, self.pace)
+        order = np.argsort(trains)
+        trains = trains[order]
+        slot_bits = max(len(trains) * _SIEVE_BITS_PER_PIECE // 64, 1024).bit_length()
+        shift = np.uint64(64 - slot_bits)
+        slots = (trains >> shift).astype(np.int64)
+        sieve = np.zeros(1 << slot_bits, np.uint64)
+        np.bitwise_or.at(sieve, slots, kernels.sieve_bits.py_func(trains))  # type: ignore[attr-defined]
+        firsts = np.bincount(slots + 1, minlength=len(sieve) + 1).cumsum().astype(np.int32)
+        pieces = (trains, self.numbers[order].astype(np.int32), reaches[order].astype(np.int32))
+        return liquids.inputs[0], liquids.recurrent[0], *self.pace, shift, sieve, firsts, *pieces
+
+
+def _trains(liquids: Liquids, data: Bytes, starts: Array, pace: Pace) -> Array:
+    weights = liquids.inputs[0], liquids.recurrent[0]
+    return kernels.spike_trains(*weights, read_only(data), starts, pace.spacing)
+
+
+def _repeats(trains: Array) -> Array:
+    """Mark the spike trains that come again in their own row."""
+    order = np.argsort(trains, axis=1)
+    is_same = np.diff(np.take_along_axis(trains, order, axis=1), axis=1) == 0
+    is_same = np.pad(is_same, ((0, 0), (1, 1)))
+    is_repeated = np.empty(trains.shape, bool)
+    np.put_along_axis(is_repeated, order, is_same[:, 1:] | is_same[:, :-1], axis=1)
+    return is_repeated
+
+
+def _rarities(liquids: Liquids, groups: Groups, pace: Pace) -> list[Array]:
+    """Score the piece at each offset of each signature, in bits. Unusable ones get -inf."""
+    width = pace.piece_bytes
+    trains, counts = [], np.ones(256)
+    for span, (_, rows) in groups.items():
+        starts = np.arange(len(rows))[:, None] * span + np.arange(span - width + 1)
+        trains.append(_trains(liquids, rows.ravel(), starts.ravel(), pace).reshape(starts.shape))
+        counts += np.bincount(rows.ravel(), minlength=256)
+    surprise = np.log2(counts.sum() / counts).astype(np.float32)
+    _, kinds, n_each = np.unique(
+        np.concatenate(trains, axis=None), return_inverse=True, return_counts=True
+    )
+    sharers = np.split(n_each[kinds], np.cumsum([each.size for each in trains])[:-1])
+
+    scores = []
+    for (_, rows), own, n_sharers in zip(groups.values(), trains, sharers, strict=True):
+        n_sharers = n_sharers.reshape(own.shape)
+        score = -_SHARING_PENALTY_BITS * np.log2(n_sharers, dtype=np.float32)
+        n_values = np.zeros(own.shape, np.uint8)
+        bytes_at = sliding_window_view(rows, own.shape[1], axis=1)
+        surprise_at = sliding_window_view(surprise[rows], own.shape[1], axis=1)
+        for place in range(width):
+            is_new = (bytes_at[:, :place] != bytes_at[:, place, None]).all(axis=1)
+            n_values += is_new
+            score += is_new * surprise_at[:, place]
+        score[(n_values < MIN_PIECE_VALUES) | (n_sharers > MAX_PIECE_SHARERS)] = -np.inf
+        # A piece that its signature repeats would raise a second alarm beside the true one.
+        score[_repeats(own)] = -np.inf
+        scores.append(score)
+    return scores
+
+
+def _choose(groups: Groups, scores: list[Array], pace: Pace, near: int) -> tuple[Gate, int]:
+    """Keep the rarest pieces of each phase. Also return how many signatures have enough."""
+    numbers, offsets, n_served = [], [], 0
+    for (own, _), score in zip(groups.values(), scores, strict=True):
+        padded = np.pad(score, ((0, 0), (0, -score.shape[1] % pace.step)), constant_values=-np.inf)
+        by_phase = padded.reshape(len(own), -1, pace.step)[:, :, : pace.stride]
+        best = np.argsort(-by_phase, axis=1, kind="stable")[:, : near + 1]
+        is_served = np.isfinite(np.take_along_axis(by_phase, best, axis=1)).all(axis=(1, 2))
+        numbers.append(np.repeat(own[is_served], (near + 1) * pace.stride))
+        offsets.append((best[is_served] * pace.step + np.arange(pace.stride)).ravel())
+        n_served += int(is_served.sum())
+    return Gate(pace, np.concatenate(numbers), np.concatenate(offsets)), n_served
+
+
+def train_gate(liquids: Liquids, groups: Groups, near: int) -> Gate:
+    """Return the fastest gate that serves about as many signatures as a patient one."""
+    if not groups:
+        return Gate(PACES[0], np.empty(0, np.int64), np.empty(0, np.int64))
+    patience = PACES.index(_NEAR_PATIENCE if near else _EXACT_PATIENCE)
+    fitting = [pace for pace in PACES if pace.least_bytes(near) <= min(groups)]
+    n_signatures = sum(len(numbers) for numbers, _ in groups.values())
+    scores: dict[int, list[Array]] = {}
+    best, most_served = None, -1
+    for pace in [pace for pace in fitting if pace in PACES[: patience + 1]] or fitting[:1]:
+        if pace.spacing not in scores:
+            scores = {pace.spacing: _rarities(liquids, groups, pace)}
+        gate, n_served = _choose(groups, scores[pace.spacing], pace, near)
+        if n_served > most_served:
+            best, most_served = gate, n_served
+        if n_served == n_signatures:
+            break
+    assert best
+    return best
