@@ -30,3 +30,4 @@ MAX_SET_BYTES = 1024 * MIB
 # Kant's rule of thumb for how many training samples a learner needs.
 SAMPLES_PER_FEATURE = 10
 MAX_NEAR_BYTES = 255
+MAX_GATE_DELAY_BYTES = 64 * MIB

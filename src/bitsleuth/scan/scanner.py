@@ -260,20 +260,23 @@ class Stream:
 
     def feed(self, data: Buffer) -> Matches:
         """Take the next bytes, and return the matches that they make certain."""
-        array, size = _as_bytes(data), self._scanner.batch_bytes
-        if not self._pieces:
-            raise UsageError("stream", "is closed; start another with Scanner.stream()")
-        pieces = (array[start : start + size] for start in range(0, len(array), size))
-        return self._matches(map(self._pieces.copied, pieces))
+        return Matches.joined(self.parts(data))
 
     def close(self) -> Matches:
         """End the input, and return the matches that depend on where it ends."""
-        pieces, self._pieces = self._pieces, None
-        return self._matches([pieces.copied(_as_bytes(b""), is_last=True)] if pieces else [])
+        return Matches.joined(self.parts(b"", is_last=True) if self._pieces else [])
 
-    def _matches(self, batches: Iterable[Batch]) -> Matches:
-        found = self._scanner._scan_batches(batches, self._tracker)
-        return Matches.joined(matches for _, matches in found)
+    def parts(self, data: Buffer, is_last: bool = False) -> Iterator[Matches]:
+        """As `feed`, but yield the matches in parts of bounded size. Take them all."""
+        array, size, pieces = _as_bytes(data), self._scanner.batch_bytes, self._pieces
+        if not pieces:
+            raise UsageError("stream", "is closed; start another with Scanner.stream()")
+        self._pieces = None if is_last else pieces
+        batches = (
+            pieces.copied(array[start : start + size], is_last and start + size >= len(array))
+            for start in range(0, len(array) or 1, size)
+        )
+        return (matches for _, matches in self._scanner._scan_batches(batches, self._tracker))
 
 
 def _as_bytes(data: Any) -> Bytes:
