@@ -25,8 +25,6 @@ STATE_TICKS = 2
 GATE_TICKS = 4
 # A tap's place on the delay line is a share of the span, in this many bits.
 PLACE_BITS = 16
-# The newest bytes have had fewer ticks to be heard, so more taps go to them.
-NEWEST_SHARE_BYTES = 4
 # The first liquid wakes the rest unless its distance is over 1.5 times its radius, plus this.
 WAKING_MARGIN = 12
 
@@ -35,18 +33,12 @@ _MIX_EARLY, _MIX_LATE = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192E
 
 
 @leaf_kernel
-def tap_delay(place: Any, span: Any) -> Any:
-    """Return how many bytes late a tap hears the stream."""
-    return max((place * (span + NEWEST_SHARE_BYTES) >> PLACE_BITS) - NEWEST_SHARE_BYTES, 0)
-
-
-@leaf_kernel
 def _settle(
     inputs: Array, recurrent: Array, places: Array, data: Bytes, end: int, span: int, work: Array
 ) -> None:
     """Run one liquid from rest on data[end - span:end]; its state becomes work[:STATE_WORDS]."""
     for tap in range(N_TAPS):
-        first = span - RUN_TICKS - tap_delay(places[tap], span)
+        first = span - RUN_TICKS - (places[tap] * span >> PLACE_BITS)
         # The delay line holds zeros until the first byte arrives.
         silent_bits = np.uint64(8 * max(-first, 0))
         work[tap] = load_word(data, end - span + max(first, 0)) << silent_bits

@@ -19,7 +19,7 @@ COLUMN_TAPS = 4
 TAP_ROWS = 8
 INPUT_ROWS = 256 + TAP_ROWS * N_COLUMNS * COLUMN_TAPS
 LEAK_SHIFT = 2
-THRESHOLD = 2
+THRESHOLD = 0
 FLOOR = -64
 # With these, a potential always fits in a signed byte.
 MAX_INPUT_WEIGHT = 12

@@ -48,7 +48,7 @@ class Pace(NamedTuple):
 # Fastest first. Longer strides would leave too little choice of pieces.
 PACES = (Pace(4, 32), Pace(2, 24), Pace(2, 16), Pace(1, 7), Pace(1, 4), Pace(1, 2), Pace(1, 1))
 # Only short signatures slow the gate further than this. Plain ones are declined.
-_EXACT_PATIENCE, _NEAR_PATIENCE = Pace(2, 16), Pace(1, 7)
+_EXACT_PATIENCE, _NEAR_PATIENCE = Pace(2, 24), Pace(1, 7)
 
 # The signatures of one length: their numbers, and their bytes in rows.
 Groups = Mapping[int, tuple[Array, Bytes]]

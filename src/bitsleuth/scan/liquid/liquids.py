@@ -33,6 +33,7 @@ MAX_LIQUIDS = 99
 _INPUT_SHAPE = (INPUT_ROWS, COLUMN_NEURONS)
 _RECURRENT_SHAPE = (N_COLUMNS, len(SOURCES), COLUMN_NEURONS)
 _CACHE_LINE_BYTES = 64
+_LEAN = 1 / 64
 
 
 def whole_numbers(model: ModelFile, name: str, least: int, most: int, *shape: int | None) -> Array:
@@ -88,7 +89,9 @@ class Liquids:
             )
             # Evenly spaced, and each column has a tap in every quarter of the span.
             slots = rng.permuted(np.arange(N_TAPS).reshape(COLUMN_TAPS, N_COLUMNS), axis=1).T
-            places.append((slots.ravel() + rng.random(N_TAPS)) / N_TAPS * (1 << PLACE_BITS))
+            shares = (slots.ravel() + rng.random(N_TAPS)) / N_TAPS
+            # The newest bytes have had the fewest ticks to be heard, so taps lean towards them.
+            places.append(np.maximum(shares * (1 + _LEAN) - _LEAN, 0) * (1 << PLACE_BITS))
         return cls._of(np.array(inputs), np.array(recurrent), np.array(places[1:]))
 
     @classmethod
@@ -132,7 +135,7 @@ class Liquids:
         inputs, recurrent, places = (weights[liquid] for weights in self.voters)
         heard = np.zeros((N_TAPS, len(stream)), np.uint8)
         for row, place in zip(heard, places, strict=True):
-            late = row[kernels.tap_delay(place, span) :]
+            late = row[place * span >> PLACE_BITS :]
             late[:] = as_array(stream)[: len(late)]
         spikes = np.empty((len(stream), N_COLUMNS), np.uint32)
         kernels.run_freely(inputs, recurrent, heard, spikes)

@@ -10,11 +10,11 @@ from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels.liquids import N_NEURONS
 from bitsleuth.scan.liquid.liquids import Liquids
 
-# Unrelated bytes disagree in about 128 neurons, give or take 9.
-MAX_RADIUS = N_NEURONS * 3 // 8
+# Unrelated bytes disagree in about 117 neurons, give or take 8.
+MAX_RADIUS = N_NEURONS // 3
 
 _VARIANTS = 32
-_DEVIATIONS = 3
+_DEVIATIONS = 2.5
 
 
 def with_changes(rows: Bytes, n_changes: int, rng: np.random.Generator) -> Bytes:
