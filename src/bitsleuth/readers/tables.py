@@ -24,7 +24,7 @@ _HEAD_ROWS = 200
 _BLOCK_CELLS = 200_000
 # Squares and their sums must stay finite.
 _GREATEST_VALUE = 1e100
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
+MISSING_CELLS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
 
 Row = tuple[int, list[str]]
 
@@ -36,7 +36,7 @@ def column_key(name: str) -> str:
 
 def is_missing(cell: str) -> bool:
     """Say whether a cell is empty, or one of the usual ways to write that."""
-    return cell.strip().lower() in _MISSING
+    return cell.strip().lower() in MISSING_CELLS
 
 
 @dataclass(frozen=True)
@@ -60,22 +60,51 @@ def _content(source: Source) -> bytes:
     return data
 
 
+def split_rows(data: bytes, separator: str, name: str) -> Iterator[Row]:
+    """Yield the last line number and the cells of each row that is not empty."""
+    text = io.TextIOWrapper(io.BytesIO(data), text_encoding(data), "backslashreplace", newline="")
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(name, f"line {reader.line_num} is not CSV: {error}") from error
+
+
+def find_separator(data: bytes) -> str:
+    """Return the separator under which most of the first rows have one width, over 1."""
+
+    def regularity(separator: str) -> float:
+        try:
+            rows = islice(split_rows(data, separator, ""), _HEAD_ROWS)
+            widths = Counter(len(cells) for _, cells in rows)
+        except InputError:
+            return -1
+        width, n_rows = widths.most_common(1)[0] if widths else (0, 0)
+        # A few ragged rows must not hand the choice to a later separator.
+        return min(n_rows / widths.total(), 0.6) if width > 1 else 0
+
+    return max(_SEPARATORS, key=regularity)
+
+
 def _is_header(first: list[str], rows: list[Row], known_names: Collection[str]) -> bool:
     numbers = [int(cell) for cell in first if cell.strip().isdecimal() and len(cell) < 9]
     is_count = len(numbers) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
     for at, cell in enumerate(first):
-        below = _values([row for row in rows[:20] if row[1] != first], at)
+        below = column_values([row for row in rows[:20] if row[1] != first], at)
         is_name = not is_missing(cell) and not is_number(cell) and cell not in below
-        if is_name and (is_count or column_key(cell) in known_names or _is_mostly_numbers(below)):
+        if is_name and (is_count or column_key(cell) in known_names or is_mostly_numbers(below)):
             return True
     return is_count and numbers[0] == 0 and len(numbers) == len(first)
 
 
-def _values(rows: list[Row], at: int) -> list[str]:
+def column_values(rows: list[Row], at: int) -> list[str]:
+    """Return the cells of one column, other than the missing."""
     return [cells[at] for _, cells in rows if at < len(cells) and not is_missing(cells[at])]
 
 
-def _parted(
+def find_header(
     head: list[Row], known_names: Collection[str], name: str
 ) -> tuple[list[str] | None, list[Row]]:
     """Return the header and the rows of values. Titles have fewer cells than the table."""
@@ -85,7 +114,7 @@ def _parted(
         raise InputError(name, "is not a table of two or more columns")
     start = next(at for at, own in enumerate(filled) if len(own) >= usual)
     # Just above may be a header that lacks a name, or rows that lack a value.
-    while start and 2 * len(filled[start - 1]) > usual and _is_mostly_numbers(filled[start]):
+    while start and 2 * len(filled[start - 1]) > usual and is_mostly_numbers(filled[start]):
         start -= 1
     first, rows = head[start][1], head[start + 1 :]
     # R writes no cell above the names of its rows.
@@ -119,18 +148,18 @@ class Table:
     """
 
     def __init__(self, source: Source, known_names: Collection[str] = ()) -> None:
-        self.name, self._data = source.name, _content(source)
+        self.name, data = source.name, _content(source)
         self.notes: list[str] = []
-        separator = max(_SEPARATORS, key=self._regularity)
-        self._rest = self._rows(separator)
+        separator = find_separator(data)
+        self._rest = split_rows(data, separator, self.name)
         head = list(islice(self._rest, _HEAD_ROWS))
-        self._header, self._head = _parted(head, known_names, self.name)
+        self._header, self._head = find_header(head, known_names, self.name)
         if n_titles := len(head) - len(self._head) - bool(self._header):
             self.notes.append(f"{units.count(n_titles, 'line')} above the table went unread")
         if not self._head:
             raise InputError(self.name, "has no rows under its header")
         first = self._header or self._head[0][1]
-        samples = [_values(self._head, at) for at in range(len(first))]
+        samples = [column_values(self._head, at) for at in range(len(first))]
         # A spreadsheet saves the empty columns beside a table too.
         self._places = [at for at, cell in enumerate(first) if cell.strip() or samples[at]]
         self.names = [
@@ -138,7 +167,7 @@ class Table:
             for at in self._places
         ]
         self.lacks_first_name = bool(self._header) and not first[self._places[0]].strip()
-        self.is_numeric = [_is_mostly_numbers(samples[at]) for at in self._places]
+        self.is_numeric = [is_mostly_numbers(samples[at]) for at in self._places]
         self.has_repeats = [len(set(samples[at])) < len(samples[at]) for at in self._places]
         # Whoever separates with commas has points for decimals.
         self._style = NumberStyle.of(
@@ -147,27 +176,6 @@ class Table:
         self._by_key = {column_key(name): at for at, name in enumerate(self.names)}
         if twice := [name for at, name in enumerate(self.names) if self.find(name) != at]:
             raise InputError(self.name, f"has two columns called {twice[0]!r}; rename one")
-
-    def _rows(self, separator: str) -> Iterator[Row]:
-        stream = io.BytesIO(self._data)
-        text = io.TextIOWrapper(stream, text_encoding(self._data), "backslashreplace", newline="")
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-        try:
-            for cells in reader:
-                if any(map(str.strip, cells)):
-                    yield reader.line_num, cells
-        except csv.Error as error:
-            raise InputError(self.name, f"line {reader.line_num} is not CSV: {error}") from error
-
-    def _regularity(self, separator: str) -> float:
-        """Return the share of the first rows that have the usual width, if that is over 1."""
-        try:
-            widths = Counter(len(cells) for _, cells in islice(self._rows(separator), _HEAD_ROWS))
-        except InputError:
-            return -1
-        width, n_rows = widths.most_common(1)[0] if widths else (0, 0)
-        # A few ragged rows must not hand the choice to a later separator.
-        return min(n_rows / widths.total(), 0.6) if width > 1 else 0
 
     def find(self, name: str) -> int | None:
         """Return the place in `names` of a column, whatever the case it is typed in."""
@@ -229,7 +237,7 @@ class Table:
         return InputError(self.name, f"line {line}, column {self.names[place]!r}: {cause}")
 
 
-def _is_mostly_numbers(cells: Sequence[str]) -> bool:
-    """A column with no values counts too, so that they are reported as missing."""
+def is_mostly_numbers(cells: Sequence[str]) -> bool:
+    """Say whether cells are numbers. No cells count too, so that they are reported as missing."""
     some = cells[:: len(cells) // 20 + 1]
     return 2 * sum(map(is_number, some)) >= len(some)
