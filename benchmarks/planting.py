@@ -72,17 +72,17 @@ def elf(starts: range, entry: int, is_wide: bool = True, order: str = "<") -> tu
 
 
 def mach_o(starts: range, entry: int, is_wide: bool = False) -> tuple[bytes, bytes]:
-    """As `pe`. A 32-bit file names its entry in a thread's state, a 64-bit one in LC_MAIN."""
-    row = "<32xQQI28x" if is_wide else "<32xIII24x"
+    """As `pe`: for PowerPC, with the entry in a thread's state, or for x86-64, with LC_MAIN."""
+    row = "<32xQQI28x" if is_wide else ">32xIII24x"
     rows = b"".join(struct.pack(row, _LOAD_ADDRESS + at, starts.step, at) for at in starts)
     if is_wide:
         commands = struct.pack("<II56xI4x", 0x19, 72 + len(rows), len(starts)) + rows
         commands += struct.pack("<IIQ8x", 0x80000028, 24, entry)
         head = struct.pack("<6I8x", 0xFEEDFACF, 0x1000007, 3, 2, 2, len(commands))
     else:
-        commands = struct.pack("<II40xI4x", 1, 56 + len(rows), len(starts)) + rows
-        commands += struct.pack("<4I40xI20x", 5, 80, 1, 16, _LOAD_ADDRESS + entry)
-        head = struct.pack("<6I4x", 0xFEEDFACE, 7, 3, 2, 2, len(commands))
+        commands = struct.pack(">II40xI4x", 1, 56 + len(rows), len(starts)) + rows
+        commands += struct.pack(">5I156x", 5, 176, 1, 40, _LOAD_ADDRESS + entry)
+        head = struct.pack(">6I4x", 0xFEEDFACE, 18, 0, 2, 2, len(commands))
     return head + commands, b""
 
 
@@ -147,6 +147,6 @@ def planted(signature: Signature, rng: random.Random, moved_bytes: int | None = 
     places = {"start": 0, "end": len(data), "entry": entry}
     start = places.get(base, starts[section]) + distance + moved_bytes
     data = bytearray(data)
-    for place, piece in [*neighbours, (0, match)]:
+    for place, piece in [(0, match), *neighbours]:
         data[start + place : start + place + len(piece)] = piece
     return Planted(bytes(data), start, start + len(match))

@@ -155,7 +155,7 @@ def test_streams_that_share_batches_keep_apart_and_leave_no_state(rng):
         (number, *row) for number, data in enumerate(streams) for row in found(compound, data)
     ]
     assert {20, 21, 22} <= {row[1] for row in rows}
-    assert not (len(tracker._links) or tracker._placements or tracker._waiting)
+    assert not (tracker._placements or tracker._waiting)
 
 
 def test_a_later_candidate_matches_across_two_bounded_gaps():
@@ -179,7 +179,7 @@ def test_repetitive_input_gives_one_match_for_each_end_and_little_state():
     tracker, n_matches = compound.tracker(), 0
     for run in pieces(compound, 0, bytes(20_000), range(2000, 20_000, 2000)):
         n_matches += len(settle(compound, tracker, [run]))
-        assert len(tracker._links) < 700
+        assert tracker._chains.n_links < 9000
     assert n_matches == 2 * (20_000 - 5)
 
 

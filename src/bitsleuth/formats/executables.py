@@ -17,8 +17,8 @@ _SECTOR_BYTES = 512
 
 _MACH_O_MAGICS = (0xFEEDFACE, 0xFEEDFACF)
 _LC_SEGMENT, _LC_THREAD, _LC_UNIXTHREAD, _LC_SEGMENT_64 = 0x1, 0x4, 0x5, 0x19
-# For each processor, the thread state up to its instruction pointer: x86, PowerPC, PowerPC 64.
-_THREAD_STATES = {7: "40xI", 18: "I", 0x1000012: "Q"}
+# ClamAV reads the instruction pointer of PowerPC alone, and counts from 0 for other processors.
+_THREAD_STATES = {18: "I", 0x1000012: "Q"}
 
 
 class Section(NamedTuple):

@@ -1,9 +1,9 @@
-"""Checking the bytes around an anchor, and chaining the parts of a signature across gaps."""
+"""Checking the bytes around an anchor against one part of a signature."""
 
 import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
-from bitsleuth.kernels.compiler import kernel
+from bitsleuth.kernels.compiler import leaf_kernel
 
 
 def _record(names: str) -> np.dtype[np.void]:
@@ -18,17 +18,19 @@ ENDLESS = 1 << 60
 STEP = _record("kind low high first_option end_option negated or_edge")
 # A part is checked in one piece, once `delay` bytes have followed it. It begins from `min_start`
 # to `max_start` in its stream, and `min_gap` to `max_gap` after the part before it. An end of it
-# is of no more use to the next part when it lies `memory` bytes behind a later one.
+# is of no more use to the next part when it lies `memory` bytes behind a later one. Of the
+# starts that share an end, any may be the one that fits a gap or an offset if it `has_ties`.
 PART = _record(
-    "first_step end_step near delay min_start max_start is_first is_last min_gap max_gap memory"
+    "first_step end_step near delay min_start max_start is_first is_last has_ties"
+    " min_gap max_gap memory"
 )
 # An anchor begins where `step` does. Checking goes on at `next_step`, `known_bytes` later.
 ANCHOR = _record("part step next_step known_bytes")
-# Where a part lies in its stream. Once `is_chained`, `start` is that of the whole signature.
-EVENT = _record("stream part start end distance is_chained")
+# Where a part lies in its stream.
+EVENT = _record("stream part start end distance")
 
 
-@kernel
+@leaf_kernel
 def _changes(
     data: Bytes, run: Array, place: int, way: int, masked: Bytes, first: int, end: int, most: int
 ) -> int:
@@ -45,7 +47,7 @@ def _changes(
     return n_changed
 
 
-@kernel
+@leaf_kernel
 def _walk(
     data: Bytes,
     run: Array,
@@ -72,15 +74,17 @@ def _walk(
         spread = high - low if kind <= SKIP else 0
         for lane in range(width + spread):
             costs[1, lane] = ENDLESS
-        is_alive = False
+        is_alive, filled = False, 0
         for lane in range(width):
             cost, here = costs[0, lane], place + way * lane
             if cost > near:
                 continue
             if kind == SKIP:
                 is_alive = True
-                for to in range(lane, lane + spread + 1):
-                    costs[1, to] = min(costs[1, to], cost)
+                # Routes part only where nothing may change, so they all cost the same.
+                for to in range(max(lane, filled), lane + spread + 1):
+                    costs[1, to] = cost
+                filled = lane + spread + 1
             elif kind == TAKE and not step["negated"]:
                 for option in range(step["first_option"], step["end_option"]):
                     first, end = borders[option], borders[option + 1]
@@ -114,7 +118,7 @@ def _walk(
     return place, width
 
 
-@kernel
+@leaf_kernel
 def check_anchors(
     data: Bytes,
     runs: Array,
@@ -170,51 +174,8 @@ def check_anchors(
                     event = events[n_events]
                     event["stream"], event["part"] = run["stream"], anchor["part"]
                     event["start"], event["end"] = start + to_stream, end + to_stream
-                    event["distance"], event["is_chained"] = distance, 0
+                    event["distance"] = distance
                 n_events += 1
+                if not part["has_ties"]:
+                    break
     return n_events
-
-
-@kernel
-def chain_events(events: Array, parts: Array, is_needed: Array) -> int:
-    """Keep, at the front of `events`, one for each end that the parts before it lead up to.
-
-    The events are sorted by stream, part and end. Returns how many are kept, and marks in
-    `is_needed` those that a later event might still follow.
-    """
-    n_kept = first = previous_first = 0
-    stream = number = -1
-    for event in events:
-        if event["stream"] != stream or event["part"] != number:
-            is_next = event["stream"] == stream and event["part"] == number + 1
-            previous_first, first = first if is_next else n_kept, n_kept
-            stream, number = event["stream"], event["part"]
-        part, start, end = parts[number], event["start"], event["end"]
-        if not (event["is_chained"] or part["is_first"]):
-            low, high = previous_first, first
-            while low < high:
-                middle = (low + high) // 2
-                if events[middle]["end"] < start - part["max_gap"]:
-                    low = middle + 1
-                else:
-                    high = middle
-            if low == first or events[low]["end"] > start - part["min_gap"]:
-                continue
-            start = events[low]["start"]
-        if n_kept > first and events[n_kept - 1]["end"] == end:
-            events[n_kept - 1]["start"] = min(events[n_kept - 1]["start"], start)
-            continue
-        kept = events[n_kept]
-        kept["stream"], kept["part"], kept["start"], kept["end"] = stream, number, start, end
-        kept["distance"], kept["is_chained"] = event["distance"], 1
-        n_kept += 1
-    latest_end = 0
-    for row in range(n_kept - 1, -1, -1):
-        event, part = events[row], parts[events[row]["part"]]
-        if event["stream"] != stream or event["part"] != number or row == n_kept - 1:
-            stream, number, latest_end = event["stream"], event["part"], event["end"]
-        elif part["memory"] == ENDLESS:
-            # Across an endless gap the first end serves wherever a later one would.
-            is_needed[row + 1] = False
-        is_needed[row] = not part["is_last"] and latest_end - event["end"] <= part["memory"]
-    return n_kept

@@ -85,7 +85,7 @@ def fixed_bytes(element: Element) -> bytes:
     if not isinstance(element, Choice) or element.negated or len(element.options) > 1:
         return b""
     values, masks = element.options[0]
-    return b"" if masks.strip(b"\xff") else values
+    return values if masks == b"\xff" * len(masks) else b""
 
 
 def extent(elements: Iterable[Element]) -> tuple[int, int]:
@@ -94,6 +94,9 @@ def extent(elements: Iterable[Element]) -> tuple[int, int]:
     for element in elements:
         if isinstance(element, Gap):
             low, high = low + element.low, high + (element.high or element.low)
+        elif isinstance(element, Choice) and len(element.options) == 1:
+            length = len(element.options[0].values)
+            low, high = low + length, high + length
         elif isinstance(element, Choice):
             lengths = [len(option.values) for option in element.options]
             low, high = low + min(lengths), high + max(lengths)

@@ -62,13 +62,18 @@ class Compound:
         self._parts = np.array(tables.parts, PART)
         self._tables = tables.arrays(self._parts)
         self._indices = np.repeat(np.asarray(indices, np.int64), n_parts)
+        self._names = [
+            each.name for each, count in zip(signatures, n_parts, strict=True) for _ in range(count)
+        ]
         self._conditions = Conditions(signatures, n_parts)
 
-    def sweep(self, batch: Batch, anchor_numbers: Array, anchor_starts: Array) -> Array:
+    def sweep(
+        self, batch: Batch, anchor_numbers: Array, anchor_starts: Array, most: int | None = None
+    ) -> Array | None:
         """Return the events that a tracker needs for `batch`. Any thread may call this.
 
         `anchor_starts` are the places in `batch.data`, in order, of every anchor that lies
-        wholly inside one run.
+        wholly inside one run. Returns None instead if there are over `most` events.
         """
         events = np.empty(len(anchor_starts), EVENT)
         if not len(events):
@@ -84,11 +89,13 @@ class Compound:
             )
             if n_events <= len(events):
                 return events[:n_events]
+            if most is not None and n_events > most:
+                return None
             events = np.empty(n_events, EVENT)
 
     def tracker(self) -> Tracker:
         """Return fresh state for one sequence of batches."""
-        return Tracker(self._parts, self._indices, self._conditions)
+        return Tracker(self._parts, self._indices, self._names, self._conditions)
 
 
 class _Tables:
@@ -107,7 +114,8 @@ class _Tables:
         """Add a signature's parts; `tolerances` are given if its only part may be changed."""
         offset = signature.offset
         starts = (0, ENDLESS)
-        if offset and offset.base == "start":
+        is_moving = offset is not None and offset.base != "start"
+        if offset and not is_moving:
             starts = (offset.distance, offset.distance + offset.shift)
         near = sum(tolerances.values()) + len(tolerances) - 1 if tolerances else 0
         delay = 0
@@ -117,7 +125,7 @@ class _Tables:
             delay = max(sight(elements, is_ahead=True), delay - low)
             self._add_anchors(elements, tolerances or {best_anchor(elements): 0})
             steps = (len(self.steps), len(self.steps) + len(elements))
-            ends = (gap is None, following is None)
+            ends = (gap is None, following is None, gap is not None or is_moving)
             gaps = (gap.low, _highest(gap)) if gap else (0, 0)
             self.parts.append(
                 (*steps, near, delay, *starts, *ends, *gaps, _memory(following, delay))

@@ -1,8 +1,9 @@
 """ClamAV's extended signatures: `Name:Target:Offset:Body[:MinLevel[:MaxLevel]]`."""
 
 import re
+from functools import lru_cache
 
-from bitsleuth.scan.bodies import parse_body
+from bitsleuth.scan.bodies import Choice, exactly, parse_body
 from bitsleuth.scan.signature import LeftOut, Offset, Signature
 from bitsleuth.scan.targets import ANY, TARGETS
 
@@ -20,31 +21,44 @@ _OFFSET = re.compile(
 def parse_ndb(line: str) -> Signature | LeftOut:
     """Return the signature on a line, or raise ValueError to say what is wrong with it."""
     fields = line.split(":")
-    if len(fields) == 4 and fields[1] == "0" and fields[2] == "*" and fields[0]:
-        try:
-            literal = bytes.fromhex(fields[3])
-        except ValueError:
-            literal = b""
-        if len(literal) > 1:
-            return Signature(fields[0], line, literal)
     if not 4 <= len(fields) <= 6:
         raise ValueError("expected Name:Target:Offset:Hex, and at most two levels after it")
-    name, target_text, offset_text, body, *levels = (field.strip() for field in fields)
+    name, body = fields[0].strip(), fields[3]
     if not name:
         raise ValueError("the signature has no name")
-    target = ANY if target_text == "*" else _number(target_text, "target")
-    # A signature for another release may use syntax that this one lacks.
-    if reason := _other_release(levels):
-        return LeftOut(name, reason)
-    if offset_text == "VI":
-        return LeftOut(name, "needs the version information of a PE file")
-    offset = _offset(offset_text.upper(), target)
-    if target != ANY and target not in TARGETS and target not in _NORMALISED:
-        return LeftOut(name, f"has target {target}, which is not a known file type")
-    elements = parse_body("".join(body.split()), offset is not None)
+    scope = _scope(fields[1], fields[2], *fields[4:])
+    if isinstance(scope, str):
+        return LeftOut(name, scope)
+    target, offset = scope
+    try:
+        literal = bytes.fromhex(body)
+    except ValueError:
+        literal = b""
+    if len(literal) < 2:
+        elements = parse_body("".join(body.split()), offset is not None)
+    elif target == ANY and offset is None:
+        return Signature(name, line, literal)
+    else:
+        elements = [Choice(exactly(literal))]
     if target in _NORMALISED:
         return LeftOut(name, _NORMALISED[target])
     return Signature.of(name, line, elements, target, offset)
+
+
+@lru_cache(maxsize=1024)
+def _scope(target_text: str, offset_text: str, *levels: str) -> tuple[int, Offset | None] | str:
+    """Return the target and offset, or why signatures that have them are left out."""
+    target_text, offset_text = target_text.strip(), offset_text.strip().upper()
+    target = ANY if target_text == "*" else _number(target_text, "target")
+    # A signature for another release may use syntax that this one lacks.
+    if reason := _other_release([level.strip() for level in levels]):
+        return reason
+    if offset_text == "VI":
+        return "needs the version information of a PE file"
+    offset = _offset(offset_text, target)
+    if target != ANY and target not in TARGETS and target not in _NORMALISED:
+        return f"has target {target}, which is not a known file type"
+    return target, offset
 
 
 def _number(text: str, role: str) -> int:

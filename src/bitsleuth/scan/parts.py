@@ -11,6 +11,7 @@ _MAX_INNER_GAP_BYTES = 256
 _MAX_NEAR_GAP_BYTES = 4096
 _MAX_SLACK_BYTES = 64
 _GOOD_VARIETY = 7
+_JUDGED_BYTES = 256
 
 
 class Part(NamedTuple):
@@ -53,11 +54,13 @@ def _are_joined(before: list[Element], gap: Gap, after: list[Element]) -> bool:
 
 def _variety(element: Element) -> int:
     """Count distinct pairs of neighbouring bytes, so that padding and repeats score low."""
-    return len(set(itertools.pairwise(fixed_bytes(element)[:256])))
+    return len(set(itertools.pairwise(fixed_bytes(element)[:_JUDGED_BYTES])))
 
 
 def best_anchor(elements: list[Element]) -> int:
     """Return the place of the fixed bytes least likely to occur by chance."""
+    if len(elements) == 1:
+        return 0
     scores = [(_variety(element), len(fixed_bytes(element))) for element in elements]
     return scores.index(max(scores))
 

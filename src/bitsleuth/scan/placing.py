@@ -1,5 +1,6 @@
 """Holding events back until a stream's type, headers or length says whether they count."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from bitsleuth.formats.executables import LayoutReader
 from bitsleuth.scan.signature import Offset, Signature
 from bitsleuth.scan.targets import ANY, HEAD_BYTES, TARGETS
 
-MAX_HELD_EVENTS = 4_000_000
+MAX_HELD_EVENTS = 3_000_000
 
 _NOWHERE = range(0)
 _EVERYWHERE = range(1 << 62)
@@ -22,6 +23,11 @@ class Condition(NamedTuple):
 
     target: int
     offset: Offset | None
+
+
+class _Held(NamedTuple):
+    events: Array
+    last_start: int
 
 
 class Conditions:
@@ -66,7 +72,7 @@ class Placement:
         self._reader: LayoutReader | None = None
         self._size_bytes = 0
         self._has_ended = False
-        self._held: dict[int, list[Array]] = {}
+        self._held: dict[int, deque[_Held]] = {}
         self._n_held = 0
 
     @property
@@ -98,32 +104,30 @@ class Placement:
 
     def hold(self, condition: int, events: Array) -> None:
         """Keep `events`, which have that condition, until `release` can judge them."""
-        self._held.setdefault(condition, []).append(events.copy())
+        held = _Held(events.copy(), int(events["start"].max()))
+        self._held.setdefault(condition, deque()).append(held)
         self._n_held += len(events)
 
     def release(self) -> list[Array]:
         """Return the events now known to count, and forget those known not to."""
         released = []
-        for number in list(self._held):
+        for number, queue in list(self._held.items()):
             condition = self._conditions.distinct[number]
             starts = self._starts(condition)
-            from_end = (
-                condition.offset if condition.offset and condition.offset.base == "end" else None
-            )
-            if starts is None and not from_end:
-                continue
-            events = np.concatenate(self._held.pop(number))
-            self._n_held -= len(events)
             if starts is not None:
+                events = np.concatenate([held.events for held in queue])
                 is_inside = (starts.start <= events["start"]) & (events["start"] < starts.stop)
                 is_later = ~self._conditions.is_first[events["part"]] & bool(starts)
                 released.append(events[is_inside | is_later])
-            elif from_end:
-                events = events[events["start"] >= self._size_bytes + from_end.distance]
-                if len(events):
-                    self.hold(number, events)
+                self._n_held -= len(events)
+                queue.clear()
+            elif condition.offset and condition.offset.base == "end":
+                while queue and queue[0].last_start < self._size_bytes + condition.offset.distance:
+                    self._n_held -= len(queue.popleft().events)
+            if not queue:
+                del self._held[number]
         if self._n_held > MAX_HELD_EVENTS:
-            fullest = max(self._held, key=lambda number: sum(map(len, self._held[number])))
+            fullest = max(self._held, key=lambda n: sum(len(held.events) for held in self._held[n]))
             raise LimitError(
                 f"signature {self._conditions.names[fullest]!r}",
                 f"its bytes occur over {MAX_HELD_EVENTS:,} times before its offset is known;"

@@ -55,8 +55,7 @@ class Signature(NamedTuple):
         offset: Offset | None = None,
     ) -> "Signature":
         """Return the signature with this body, as a literal if it is one."""
-        pieces = [fixed_bytes(element) for element in body]
-        if all(pieces) and target == ANY and offset is None:
+        if target == ANY and offset is None and all(pieces := list(map(fixed_bytes, body))):
             return cls(name, line, b"".join(pieces))
         return cls(name, line, None, False, tuple(body), target, offset)
 

@@ -1,11 +1,12 @@
 """The state that compound signatures need between batches."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from bitsleuth.core.arrays import Array
-from bitsleuth.kernels import wildcards
-from bitsleuth.kernels.wildcards import EVENT
 from bitsleuth.readers.batches import Batch
+from bitsleuth.scan.chaining import Chains
 from bitsleuth.scan.matches import MATCH, Matches
 from bitsleuth.scan.placing import Conditions, Placement
 
@@ -13,12 +14,12 @@ from bitsleuth.scan.placing import Conditions, Placement
 class Tracker:
     """Turns the events of each batch, in order, into matches. `Compound.tracker` makes one."""
 
-    def __init__(self, parts: Array, indices: Array, conditions: Conditions) -> None:
-        self._parts = parts
+    def __init__(
+        self, parts: Array, indices: Array, names: Sequence[str], conditions: Conditions
+    ) -> None:
         self._indices = indices
         self._conditions = conditions
-        # The ends of unfinished chains that a later part may yet follow.
-        self._links = np.empty(0, EVENT)
+        self._chains = Chains(parts, names)
         self._placements: dict[int, Placement] = {}
         self._waiting: set[int] = set()
 
@@ -30,29 +31,19 @@ class Tracker:
         Raises
         ------
         LimitError
-            If too many events in one stream wait for an offset to be known.
+            If too many events wait for an offset to be known, or for a gap to end.
         """
         ended = batch.runs["stream"][batch.runs["is_last"] != 0]
-        if self._conditions.distinct:
+        # Whole streams without events, which most small files are, leave nothing to remember.
+        is_idle = not (len(events) or self._placements) and len(ended) == len(batch.runs)
+        if self._conditions.distinct and not is_idle:
             events = self._place(batch, events, ended)
-        finished = self._chain(events) if len(events) else events
-        if len(self._links) and len(ended):
-            self._links = self._links[~np.isin(self._links["stream"], ended)]
+        finished = self._chains.extend(events, ended)
         rows = np.empty(len(finished), MATCH)
         rows["index"] = self._indices[finished["part"]]
         for name in ("stream", "start", "end", "distance"):
             rows[name] = finished[name]
         return Matches(rows)
-
-    def _chain(self, events: Array) -> Array:
-        is_touched = np.isin(self._links["stream"], events["stream"])
-        events = np.concatenate([self._links[is_touched], events])
-        events = events[np.lexsort([events["end"], events["part"], events["stream"]])]
-        is_needed = np.empty(len(events), np.bool_)
-        n_kept = wildcards.chain_events(events, self._parts, is_needed)
-        events = events[:n_kept]
-        self._links = np.concatenate([self._links[~is_touched], events[is_needed[:n_kept]]])
-        return events[self._parts["is_last"][events["part"]] != 0]
 
     def _place(self, batch: Batch, events: Array, ended: Array) -> Array:
         """Return the events, of this batch or earlier ones, whose target and offset hold."""
