@@ -13,10 +13,11 @@ MAX_CONCLUSION_ROWS = 1 << 18
 
 _FIRST_ROWS = 400
 _WIDENING = 4
-# A row this far inside the margin is worth adding, and one this near it is worth keeping.
+_LEADING_ROWS = 20
+_NEAR_ROWS = 100
+_MAX_ADDED_ROWS = 2000
+# The margin's edge is 1, which LIBSVM itself meets only roughly.
 _VIOLATING = 0.99
-_WATCHED = 1.6
-_MAX_POLISHES = 3
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,14 @@ def machine_of(svc: SVC, vectors: Array, gamma: float) -> Machine:
     biases[np.triu_indices(n_classes, 1)] = svc.intercept_ * (-1 if n_classes == 2 else 1)
     sizes = svc.n_support_.astype(np.intp)
     return Machine(svc.classes_, sizes, vectors.astype(float), weights, biases - biases.T, gamma)
+
+
+def rare_first(chosen: Array, classes: Array) -> Array:
+    """Bring a few rows of each class to the front, so that no sample lacks a class."""
+    classes, leads = classes[chosen], np.zeros(len(chosen), bool)
+    for number in np.flatnonzero(np.bincount(classes)):
+        leads[np.flatnonzero(classes == number)[:_LEADING_ROWS]] = True
+    return np.concatenate([chosen[leads], chosen[~leads]])
 
 
 @dataclass(frozen=True)
@@ -64,43 +73,49 @@ class Trainer:
         """Return the least margin of each row's own class, or -1 if the machine lacks that."""
         classes, scores = self.classes[chosen], machine.decide(self.rows, chosen)[1]
         places = np.searchsorted(machine.classes, classes).clip(max=len(machine.classes) - 1)
-        own = scores[np.arange(len(chosen)), places] if len(machine.vectors) else np.inf
+        own = scores[np.arange(len(chosen)), places]
         return np.where(machine.classes[places] == classes, own, -1)
 
-    def conclude(self, chosen: Array, hints: Array, max_vectors: int, polish: bool) -> Conclusion:
+    def conclude(
+        self, chosen: Array, hints: Array, max_vectors: int, n_polishes: int
+    ) -> Conclusion:
         """Return the SVM of as many of the first of `chosen` as about `max_vectors` allows.
 
         Only support vectors shape an SVM. So each round looks at several times as many rows as the
-        last, and solves for just the support vectors so far and the new rows inside the margin.
+        last, and solves for just the support vectors so far and the rows in or near the margin.
         Stopping early leaves the SVM of a fair sample, where dropping hard rows would bias it.
         `hints` are rows likely to be support vectors.
         """
-        chosen = chosen[:MAX_CONCLUSION_ROWS]
-        n_seen = len(chosen) if len(chosen) < 2 * _FIRST_ROWS else _FIRST_ROWS
-        working = chosen[:n_seen]
+        chosen = rare_first(chosen, self.classes)[:MAX_CONCLUSION_ROWS]
+        if len(chosen) <= 2 * _FIRST_ROWS:
+            return self.solve(chosen)
+        n_seen, working = _FIRST_ROWS, chosen[:_FIRST_ROWS]
         if len(hints) < max_vectors // 2:
             working = np.union1d(working, hints[np.isin(hints, chosen)])
-        best, watched = self.solve(working), working
-        while n_seen < len(chosen) and (room := max_vectors - len(best.support)) > max_vectors // 4:
-            fresh = chosen[n_seen : n_seen * _WIDENING]
-            margins = self.margins(best.machine, fresh)
-            inside = np.flatnonzero(margins < _VIOLATING)
-            n_taken = inside[2 * room] if len(inside) > 2 * room else len(fresh)
-            n_seen += n_taken
-            watched = np.union1d(watched, fresh[:n_taken][margins[:n_taken] < _WATCHED])
-            if len(inside):
-                best = self._improve(best, watched) or best
-        for _ in range(_MAX_POLISHES if polish else 1):
-            if (better := self._improve(best, watched)) is None:
-                break
-            best = better
-        return best
+        best = self.solve(working)
+        while True:
+            room = max_vectors - len(best.support)
+            if n_seen < len(chosen) and room > max_vectors // 4:
+                margins = self.margins(best.machine, chosen[: n_seen * _WIDENING])
+                fresh = n_seen + np.flatnonzero(margins[n_seen:] < _VIOLATING)
+                n_seen = fresh[room] if len(fresh) > room else len(margins)
+            elif n_polishes:
+                margins, n_polishes = self.margins(best.machine, chosen[:n_seen]), n_polishes - 1
+            else:
+                return best
+            if (better := self._improve(best, chosen[:n_seen], margins[:n_seen])) is not None:
+                best = better
+            elif n_seen == len(chosen) or room <= max_vectors // 4:
+                return best
 
-    def _improve(self, best: Conclusion, watched: Array) -> Conclusion | None:
-        others = np.setdiff1d(watched, best.support, assume_unique=True)
-        margins = self.margins(best.machine, others)
-        n_inside = int((margins < _VIOLATING).sum())
-        if not n_inside:
+    def _improve(self, best: Conclusion, seen: Array, margins: Array) -> Conclusion | None:
+        """Solve again with the rows that `best` overlooks, unless there are none."""
+        is_new = ~np.isin(seen, best.support)
+        others, margins = seen[is_new], margins[is_new]
+        inside = others[margins < _VIOLATING][:_MAX_ADDED_ROWS]
+        if not len(inside):
             return None
-        n_added = min(n_inside + len(best.support) // 2 + 50, 3000)
-        return self.solve(np.concatenate([best.support, others[np.argsort(margins)[:n_added]]]))
+        others, margins = others[margins >= _VIOLATING], margins[margins >= _VIOLATING]
+        n_near = len(best.support) // 2 + _NEAR_ROWS
+        near = others if len(others) <= n_near else others[margins.argpartition(n_near)[:n_near]]
+        return self.solve(np.concatenate([best.support, inside, near]))

@@ -2,12 +2,15 @@
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import gen_batches
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.estimators._similarity import find_peaks
-from bitsleuth.models.premises import Clusters, Cut
+from bitsleuth.models.premises import Clusters, Cut, Division
 
 MIN_RULE_ROWS = 10
+OVERLAP = 0.2
+OVERLAP_ROWS = 150
 
 _FIRST_SAMPLE = 300
 _FIRST_CLUSTERS = 8
@@ -16,6 +19,7 @@ _CONTEXT_CLUSTERS = 2
 _LEAST_SHARE = 0.02
 _CLIMBING_STEPS = 15
 _CUT_SAMPLE = 4000
+_BATCH_ROWS = 1024
 
 
 def _centres(rows: Array, chosen: Array, size: int, rng: np.random.Generator) -> Array:
@@ -57,7 +61,7 @@ def by_threshold(
     rows: Array, classes: Array, chosen: Array, rng: np.random.Generator
 ) -> Cut | None:
     """The threshold on one feature that tells most about the class."""
-    sample = chosen[:_CUT_SAMPLE]
+    sample = rng.choice(chosen, min(_CUT_SAMPLE, len(chosen)), replace=False)
     stump = DecisionTreeClassifier(
         criterion="entropy",
         max_depth=1,
@@ -75,3 +79,28 @@ def by_threshold(
     feature, is_low = int(tree.feature[0]), stump.apply(moved) == tree.children_left[0]
     low, high = values[is_low, feature].max(), values[~is_low, feature].min()
     return Cut(feature, float(min((low + high) / 2, np.nextafter(high, low))))
+
+
+def _remoteness(division: Division, rows: Array, chosen: Array) -> Array:
+    """Return shape (parts, chosen): 0 inside a part, and about 1 in the heart of the next."""
+    if isinstance(division, Cut):
+        beyond = rows[chosen, division.feature] - np.float64(division.threshold)
+        outside: Array = np.maximum([beyond, -beyond], 0) / (beyond.std() or 1)
+        return outside
+    heights = np.zeros((division.n_parts, len(chosen)))
+    for batch in gen_batches(len(chosen), _BATCH_ROWS):
+        heights[1:, batch] = division.heights(rows[chosen[batch]])
+    gaps = ((division.prototypes[:, None] - division.prototypes) ** 2).sum(axis=2) / 2
+    outside = (heights.max(axis=0) - heights) / np.where(gaps, gaps, 1)[:, heights.argmax(axis=0)]
+    return outside
+
+
+def overlapping(division: Division, rows: Array, chosen: Array) -> list[Array]:
+    """Return each part's rows with those just over its border, and more if it has few."""
+    parts = []
+    for remoteness in _remoteness(division, rows, chosen):
+        is_near = remoteness <= OVERLAP
+        if is_near.sum() < OVERLAP_ROWS:
+            is_near[np.argsort(remoteness, kind="stable")[:OVERLAP_ROWS]] = True
+        parts.append(chosen[is_near])
+    return parts

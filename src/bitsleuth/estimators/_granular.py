@@ -152,7 +152,9 @@ def _best_penalty(rows: Array, classes: Array, gamma: float, rng: np.random.Gene
             total += int((machine.decide(rows, held)[0] != classes[held]).sum())
         return total
 
-    return min(_PENALTIES, key=n_errors)
+    # The smoothest border that is within a standard error of the best.
+    errors = np.array([n_errors(penalty) for penalty in _PENALTIES])
+    return _PENALTIES[np.argmax(errors <= errors.min() + np.sqrt(errors.min()))]
 
 
 def _one_rule(rows: Array, classes: Array, penalty: float, gamma: float) -> RuleBase:

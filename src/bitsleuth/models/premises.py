@@ -48,11 +48,6 @@ class Cut:
         above: Array = rows[chosen, self.feature] > np.float64(self.threshold)
         return above.astype(np.intp)
 
-    def remoteness(self, rows: Array, part: int) -> Array:
-        """Return how far each row lies outside a part."""
-        beyond: Array = rows[:, self.feature] - np.float64(self.threshold)
-        return -beyond if part else beyond
-
     def condition(self, part: int) -> Condition:
         """Return what the rows of a part have in common."""
         ends = (self.threshold, np.inf) if part else (-np.inf, self.threshold)
@@ -85,12 +80,6 @@ class Clusters:
     def parts(self, rows: Array, chosen: Array) -> Array:
         """Return the part that each of rows[chosen] falls in."""
         return highest(self.heights(rows[chosen]))
-
-    def remoteness(self, rows: Array, part: int) -> Array:
-        """Return how far each row lies outside a part, in squared distance."""
-        heights = np.vstack([np.zeros(len(rows)), self.heights(rows)])
-        beyond: Array = heights.max(axis=0) - heights[part]
-        return beyond
 
     def condition(self, part: int) -> Condition:
         """Return what the rows of a part have in common."""
