@@ -15,8 +15,9 @@ from bitsleuth.kernels.sieve import (
     HEADS_AT,
     HEADS_SHIFT,
     byte_mask,
+    find_head,
+    gram_reader,
     hash_gram,
-    head_bits,
 )
 from bitsleuth.kernels.words import load_word
 
@@ -33,14 +34,17 @@ def add_up_surprise(text: Bytes, pairs: Array, discounts: Array, seen: Array, su
     A byte's surprise is `pairs[previous, byte]`, times `discounts[n]` / 256 where the bytes
     around it occur n times in the set. `seen` is zeros, of a length that is a power of two.
     """
-    mask, last = byte_mask(_REPEAT_BYTES), np.uint64(len(seen) - 1)
+    multiplier, last = gram_reader(_REPEAT_BYTES)[0], np.uint64(len(seen) - 1)
     size = len(text) - 8
     for place in range(size):
-        cell = hash_gram(text, place, mask, 0) >> np.uint64(40) & last
+        cell = hash_gram(text, place, multiplier, 0) >> np.uint64(41) & last
         seen[cell] += seen[cell] < 255
     total = 0
     for place in range(1, size):
-        cell = hash_gram(text, max(place - _REPEAT_BYTES // 2, 0), mask, 0) >> np.uint64(40) & last
+        cell = (
+            hash_gram(text, max(place - _REPEAT_BYTES // 2, 0), multiplier, 0) >> np.uint64(41)
+            & last
+        )
         total += pairs[text[place - 1], text[place]] * discounts[seen[cell]] >> 8
         sums[place + 1] = total
 
@@ -105,25 +109,27 @@ def file_grams(
     entries: Array,
 ) -> None:
     """Put one tier's grams into the sieve's tables, whose parts for it are still zeros."""
-    mask, reach = byte_mask(tier[GRAM_BYTES]), max(tier[GRAM_BYTES] - 8, 0)
+    multiplier, reach = gram_reader(tier[GRAM_BYTES])
     shift = np.uint64(tier[HEADS_SHIFT])
     heads = heads[tier[HEADS_AT] :]
     for row in range(len(owners)):
-        key = hash_gram(text, places[owners[row]] + offsets[row], mask, reach)
-        bit = np.int64(key >> np.uint64(tier[FILTER_SHIFT]))
-        filters[tier[FILTER_AT] + (bit >> 5)] |= 1 << (bit & 31)
-        heads[key >> shift] = (heads[key >> shift] | head_bits(key)) + np.uint64(1)
+        place = places[owners[row]] + offsets[row]
+        key = hash_gram(text, place, multiplier, reach)
+        word = tier[FILTER_AT] + np.int64(key >> np.uint64(tier[FILTER_SHIFT]))
+        filters[word] |= np.uint64(1) << np.uint64(text[place] & 63)
+        bucket, bits = find_head(key, shift)
+        heads[bucket] = (heads[bucket] | bits) + np.uint64(1)
     # Each head first counts its entries, then marks their end, and is stepped back to their start.
     end = np.uint64(first_entry)
-    for bucket in range((1 << (64 - tier[HEADS_SHIFT])) + 1):
-        n_entries = heads[bucket] & np.uint64(0xFFFFFFFF)
-        heads[bucket] += end
+    for head in range((1 << (64 - tier[HEADS_SHIFT])) + 1):
+        n_entries = heads[head] & np.uint64(0xFFFFFFFF)
+        heads[head] += end
         end += n_entries
     for row in range(len(owners)):
         owner, offset = owners[row], offsets[row]
-        key = hash_gram(text, places[owner] + offset, mask, reach)
-        heads[key >> shift] -= np.uint64(1)
-        entry = entries[heads[key >> shift] & np.uint64(0xFFFFFFFF)]
+        bucket = find_head(hash_gram(text, places[owner] + offset, multiplier, reach), shift)[0]
+        heads[bucket] -= np.uint64(1)
+        entry = entries[heads[bucket] & np.uint64(0xFFFFFFFF)]
         # In a copy with changes, only the gram itself is sure to be whole.
         check = offset if tolerances[owner] else checks[owner]
         entry[0] = load_word(text, places[owner] + check) & byte_mask(tier[CHECK_BYTES])

@@ -1,8 +1,9 @@
 """Searching for many strings by looking at one gram in every stride.
 
-Each tier has its own stride and gram length. A gram's hash is tried in a filter of one bit, then
-in its bucket's head, whose upper half is a second filter and whose lower half is where the bucket's
-entries start. An entry is a word of the signature to check, and its number and two offsets.
+Each tier has its own stride and gram length. A gram's hash picks a word of the filter, and its first
+byte a bit there. If that is set it is tried in its bucket's head, whose upper half is a second filter
+and whose lower half is where the bucket's entries start. An entry is a word of the signature to
+check, and its number and two offsets.
 """
 
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels.compiler import leaf_kernel
-from bitsleuth.kernels.words import count_ones, load_word
+from bitsleuth.kernels.words import count_ones, load_word, prefetch
 
 # The columns of the table of tiers.
 STRIDE, GRAM_BYTES, CHECK_BYTES, FILTER_AT, FILTER_SHIFT, HEADS_AT, HEADS_SHIFT = range(7)
@@ -19,8 +20,10 @@ FULL = -1
 BLOCK_BYTES = 16384
 HANDOVER_BYTES = 16 * BLOCK_BYTES
 MAX_STRIDE = 32
+_GROUP = 16
+_PREFETCH_BYTES = 8192
 # How far past a block its probes may read.
-OVERRUN_BYTES = 32 * MAX_STRIDE + 16
+OVERRUN_BYTES = _GROUP * MAX_STRIDE + 16
 
 # Work is counted in entries looked at, which take a nanosecond or two each.
 _WORK_PER_BYTE = 4
@@ -38,45 +41,52 @@ def byte_mask(n_bytes: int) -> Any:
 
 
 @leaf_kernel
-def hash_gram(data: Bytes, place: int, mask: Any, reach: int) -> Any:
-    """Hash a gram of up to 8 bytes or, where `reach` is not 0, of 8 + `reach`."""
-    key = (load_word(data, place) & mask) * _MIXERS[0]
-    if reach:
-        key = (key ^ key >> np.uint64(32) ^ load_word(data, place + reach)) * _MIXERS[1]
-    return key
+def gram_reader(gram_bytes: int) -> tuple[Any, int]:
+    """Return the arguments of `hash_gram` for grams of this length."""
+    # Multiplying by a number that ends in zeros pushes out the bytes beyond the gram.
+    spare = np.uint64(64 - 8 * min(gram_bytes, 8))
+    return (_MIXERS[0] >> spare | _ONE) << spare, max(gram_bytes - 8, 0)
 
 
 @leaf_kernel
-def head_bits(key: Any) -> Any:
-    """Return the two bits that a gram sets in its bucket's head."""
-    mixed = (key ^ key >> np.uint64(29)) * _MIXERS[1]
-    upper = np.uint64(1 << 32)
-    return upper << (mixed >> np.uint64(59)) | upper << (mixed >> np.uint64(54) & np.uint64(31))
+def hash_gram(data: Bytes, place: int, multiplier: Any, reach: int) -> Any:
+    """Hash a gram into the upper bits of a word. `reach` is how far it goes beyond 8 bytes."""
+    key = load_word(data, place) * multiplier
+    return key + load_word(data, place + reach) * _MIXERS[1] if reach else key
+
+
+@leaf_kernel
+def find_head(key: Any, shift: Any) -> tuple[Any, Any]:
+    """Return a gram's bucket, and the two bits that it sets in the bucket's head."""
+    mixed = (key ^ key >> np.uint64(32)) * _MIXERS[1]
+    upper, last = np.uint64(1 << 32), np.uint64(31)
+    bits = upper << (mixed >> np.uint64(32) & last) | upper << (mixed >> np.uint64(27) & last)
+    return mixed >> shift, bits
 
 
 @leaf_kernel
 def _probe(data: Bytes, place: int, end: int, tier: Array, filters: Array, hits: Array) -> int:
     """List the places whose gram passes the filter, some of them past `end`."""
     stride, shift = tier[STRIDE], np.uint64(tier[FILTER_SHIFT])
-    mask, reach = byte_mask(tier[GRAM_BYTES]), max(tier[GRAM_BYTES] - 8, 0)
-    n_hits = 0
+    multiplier, reach = gram_reader(tier[GRAM_BYTES])
+    n_hits, coming, last = np.uint64(0), place, np.uint64(63)
     while place < end:
-        # Gathering 32 answers in a word leaves no branch to mispredict.
-        passed = np.uint64(0)
+        # The processor's own guesses come too late for a loop that skips through memory.
+        while coming < place + _GROUP * stride:
+            prefetch(data, coming + _PREFETCH_BYTES)
+            coming += 64
+        # Writing every place, and counting only those that pass, leaves no branch to mispredict.
         if reach:
-            for step in range(32):
-                bit = hash_gram(data, place + step * stride, ~np.uint64(0), reach) >> shift
-                passed += passed + (filters[bit >> np.uint64(5)] >> (bit & np.uint64(31)) & _ONE)
+            for _ in range(_GROUP):
+                bits = filters[hash_gram(data, place, multiplier, reach) >> shift]
+                hits[n_hits], place, word = place, place + stride, load_word(data, place)
+                n_hits += bits >> (word & last) & _ONE
         else:
-            for step in range(32):
-                bit = hash_gram(data, place + step * stride, mask, 0) >> shift
-                passed += passed + (filters[bit >> np.uint64(5)] >> (bit & np.uint64(31)) & _ONE)
-        while passed:
-            hits[np.uint64(n_hits)] = place + (31 - count_ones(~passed & passed - _ONE)) * stride
-            n_hits += 1
-            passed &= passed - _ONE
-        place += 32 * stride
-    return n_hits
+            for _ in range(_GROUP):
+                bits = filters[hash_gram(data, place, multiplier, 0) >> shift]
+                hits[n_hits], place, word = place, place + stride, load_word(data, place)
+                n_hits += bits >> (word & last) & _ONE
+    return np.int64(n_hits)  # type: ignore[return-value]
 
 
 @leaf_kernel
@@ -128,19 +138,20 @@ def sift(
             window = spare
         for number in range(len(tiers)):
             tier = tiers[number]
-            mask, reach = byte_mask(tier[GRAM_BYTES]), max(tier[GRAM_BYTES] - 8, 0)
+            multiplier, reach = gram_reader(tier[GRAM_BYTES])
             check_mask, shift = byte_mask(tier[CHECK_BYTES]), np.uint64(tier[HEADS_SHIFT])
             own_heads, first = heads[tier[HEADS_AT] :], -block % tier[STRIDE]
             n_hits = _probe(window, first, length, tier, filters[tier[FILTER_AT] :], hits[0])
             # A loop of its own lets the processor wait for many heads at once.
+            n_kept = 0
             for hit in range(n_hits):
-                place = hits[0, hit]
-                key = hash_gram(window, place, mask, reach)
-                hits[1, hit], wanted = key >> shift, head_bits(key)
-                hits[0, hit] = place if own_heads[key >> shift] & wanted == wanted else length
-            for hit in range(n_hits):
-                if hits[0, hit] >= length:
-                    continue
+                place = hits[0, np.uint64(hit)]
+                bucket, wanted = find_head(hash_gram(window, place, multiplier, reach), shift)
+                hits[0, np.uint64(n_kept)], hits[1, np.uint64(n_kept)] = place, bucket
+                n_kept += (own_heads[bucket] & wanted == wanted) & (place < length)
+            for hit in range(n_kept):
+                prefetch(entries, 2 * np.int64(np.uint32(own_heads[np.uint64(hits[1, hit])])))
+            for hit in range(n_kept):
                 place, bucket = block + hits[0, hit], np.uint64(hits[1, hit])
                 low, high = np.uint32(own_heads[bucket]), np.uint32(own_heads[bucket + _ONE])
                 credit -= _WORK_PER_HIT + np.int64(high - low)

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from bitsleuth.core.arrays import Bytes
+from bitsleuth.core.arrays import Array, Bytes
 
 _WORD = ir.IntType(64)
 
@@ -21,6 +21,21 @@ def _load_word(typing_context: Any, data: Any, place: Any) -> Any:
     return types.uint64(data, types.int64), emit
 
 
+def _prefetch(typing_context: Any, data: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(first, [values[1]]), ir.IntType(8).as_pointer())
+        # For reading, into every level of the cache, as data.
+        arguments = [address, *map(ir.IntType(32), (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), arguments
+        )
+        return context.get_dummy_value()
+
+    return types.none(data, types.int64), emit
+
+
 def _count_ones(typing_context: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.ctpop(values[0])
@@ -31,3 +46,5 @@ def _count_ones(typing_context: Any, word: Any) -> Any:
 # The eight bytes at any place in a contiguous array of bytes, as a little-endian uint64.
 load_word = cast(Callable[[Bytes, int], Any], intrinsic(_load_word))
 count_ones = cast(Callable[[Any], int], intrinsic(_count_ones))
+# A hint that an element will soon be read. It touches nothing, so any place is safe.
+prefetch = cast(Callable[[Array, int], None], intrinsic(_prefetch))

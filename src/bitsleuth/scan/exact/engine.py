@@ -39,16 +39,16 @@ class ExactEngine:
                     gram_bytes,
                     check_bytes,
                     n_filters,
-                    64 - filter_bits,
+                    70 - filter_bits,
                     n_heads,
                     64 - head_bits,
                 )
             )
-            n_filters += 1 << filter_bits - 5
+            n_filters += 1 << filter_bits - 6
             n_heads += (1 << head_bits) + 1
         tiers = np.array(rows)
         tables = (
-            np.zeros(n_filters, np.uint32),
+            np.zeros(n_filters, np.uint64),
             np.zeros(n_heads, np.uint64),
             np.empty((len(self.plan.offsets), 2), np.uint64),
         )

@@ -23,11 +23,11 @@ _SAMPLE_STRINGS = 1000
 _SAMPLE_BYTES = 60_000
 # Costs, in probes of a short gram.
 _LONG_PROBE_COST = 1.5
-_HIT_COST = 40.0
+_HIT_COST = 15.0
 _ENTRY_COST = 3e-8
 _PASS_COST = 0.005
 # Real data repeats itself more than a model of byte pairs expects.
-_TRUST = 0.7
+_TRUST = 0.85
 
 
 @dataclass(frozen=True)
