@@ -172,7 +172,8 @@ class LiquidEngine:
                 for name, most in (("numbers", len(patterns) - 1), ("offsets", MAX_SIGNATURE_BYTES))
             )
             spans = np.fromiter(map(len, patterns), np.int64)[numbers]
-            is_sound &= (np.maximum(offsets + pace.piece_bytes, MIN_SIGNATURE_BYTES) <= spans).all()
+            is_sound &= bool((offsets + pace.piece_bytes <= spans).all())
+            is_sound &= bool(spans.min() >= MIN_SIGNATURE_BYTES)
             accepted = np.unique(numbers)
             shape = len(accepted), len(liquids)
             radii[accepted] = whole_numbers(model, "liquid_radii", 0, N_NEURONS, *shape)

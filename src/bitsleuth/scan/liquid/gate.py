@@ -112,8 +112,10 @@ def _rarities(liquids: Liquids, groups: Groups, pace: Pace) -> list[Array]:
         n_sharers = n_sharers.reshape(own.shape)
         score = -_SHARING_PENALTY_BITS * np.log2(n_sharers, dtype=np.float32)
         n_values = np.zeros(own.shape, np.uint8)
-        bytes_at = sliding_window_view(rows, own.shape[1], axis=1)
-        surprise_at = sliding_window_view(surprise[rows], own.shape[1], axis=1)
+        bytes_at, surprise_at = (
+            sliding_window_view(each, width, axis=1).swapaxes(1, 2)
+            for each in (rows, surprise[rows])
+        )
         for place in range(width):
             is_new = (bytes_at[:, :place] != bytes_at[:, place, None]).all(axis=1)
             n_values += is_new

@@ -95,12 +95,13 @@ class Trial:
         self._planted = self._keys(self.stream.numbers, self.stream.ends)[is_trained]
         self._kinds = self._judge(self.poll.numbers, self.poll.ends)
         self.n_copies = len(self._planted)
-        spans = np.array([len(engine.patterns[number]) for number in engine.accepted])
+        spans = np.array([len(engine.patterns[number]) for number in engine.accepted.tolist()])
         n_places = int(np.maximum(len(self.stream.data) - spans + 1, 0).sum())
         self.n_chances = n_places - int((~self._kinds[1]).sum())
 
     def _keys(self, numbers: Array, ends: Array) -> Array:
-        return ends * len(self.engine.patterns) + numbers
+        keys: Array = ends * len(self.engine.patterns) + numbers
+        return keys
 
     def _judge(self, numbers: Array, ends: Array) -> tuple[Array, Array]:
         """Mark the alarms at planted copies, and the false ones.
