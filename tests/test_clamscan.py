@@ -67,8 +67,8 @@ BODIES = [
     "Y[0-2]X[3]Y", "X[1-2]?a", "X[1-4]Y{3-8}X", "X{3-8}Y[1-4]X", "X(Y|Y|Y)X", "X!(Y|Y)X",
     "X(YY|YY)X", "X!(YY|YY)X", "(Y|Y)X(YY|YY)", "X(Y|YYY)X", "(Y|YY)X", "X(Y??|a?Y{2}Y)X",
     "X(Y(Y|YY)|Y)X", "X(Y)X", "(B)X", "X(B)", "X(B)X", "(L)X", "X(L)", "X(L)X", "(W)X",
-    "X(W)", "X(W)X", "X!(B)", "X!(L)", "X!(W)", "X!(B)X", "X!(L)X", "X!(W)X", "!(B)X", "!(L)X", "!(W)X",
-    "X(B){2-9}(W)X",
+    "X(W)", "X(W)X", "X!(B)", "X!(L)", "X!(W)", "X!(B)X", "X!(L)X", "X!(W)X", "!(B)X", "!(L)X",
+    "!(W)X", "X(B){2-9}(W)X",
 ]
 # fmt: on
 

@@ -5,6 +5,10 @@ import re
 from bitsleuth.scan.bodies import parse_body
 from bitsleuth.scan.signature import Signature
 
+# As Wireshark and OpenSSL print bytes.
+COLON_HEX = re.compile(r"(?<=[\s=,;])[0-9A-Fa-f]{2}(?::[0-9A-Fa-f]{2}){2,}+(?![^\s])")
+HEADER = re.compile(r"name\s*[,;\t]\s*(bytes|hex|pattern|signature|string|text|value)", re.I)
+
 _EXAMPLE = 'write name = 4d 5a 90 or name = "text"'
 _CASELESS = {"nocase", "caseless", "i"}
 _NAMED = re.compile(r"""((?:[^:=,;\t"'{#]|(?<=\w)['#])+)[:=,;\t]\s*(.*)""")
@@ -19,7 +23,8 @@ _COMMENT = re.compile(r"\s#")
 
 def parse_entry(line: str) -> Signature:
     """Return the signature on a line, or raise ValueError to say what is wrong with it."""
-    name, value = _split(line)
+    has_colon_hex = line.count(":") > 1 and not {'"', "'"} & set(line)
+    name, value = _split(COLON_HEX.sub(_without_colons, line) if has_colon_hex else line)
     if value[0] in "\"'":
         literal, options = _text(value)
     else:
@@ -34,13 +39,17 @@ def parse_entry(line: str) -> Signature:
     return Signature(name, line, literal, bool(options & _CASELESS))
 
 
+def _without_colons(digits: re.Match[str]) -> str:
+    return digits[0].replace(":", "")
+
+
 def _split(line: str) -> list[str]:
     named = _NAMED.fullmatch(line)
     fields = [named[1].strip(), named[2].lstrip(":=\t ")] if named else line.split(maxsplit=1)
     # With only spaces between them, a name that looks like hex could be the first bytes.
     is_unnamed = not named and (line[:1] in "\"'{" or _ONLY_BYTES.fullmatch(fields[0]))
     if is_unnamed or len(fields) < 2 or not all(fields):
-        raise ValueError(f"expected a name and then a string; {_EXAMPLE}")
+        raise ValueError(f"expected a name, without quotes, and then a string; {_EXAMPLE}")
     return fields
 
 

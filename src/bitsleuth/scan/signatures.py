@@ -13,7 +13,7 @@ from bitsleuth.core.errors import InputError, LimitError
 from bitsleuth.core.limits import MIB
 from bitsleuth.formats.text import text_encoding
 from bitsleuth.readers.files import Source, find_sources
-from bitsleuth.scan.lists import parse_entry
+from bitsleuth.scan.lists import COLON_HEX, HEADER, parse_entry
 from bitsleuth.scan.ndb import parse_ndb
 from bitsleuth.scan.signature import LeftOut, Signature
 
@@ -105,7 +105,7 @@ def parse_line(line: str) -> Signature:
 
 
 def _parser(line: str) -> Callable[[str], Signature | LeftOut]:
-    return parse_ndb if _NDB.match(line) else parse_entry
+    return parse_ndb if _NDB.match(line) and not COLON_HEX.search(line) else parse_entry
 
 
 def _entries(source: Source) -> Iterator[Signature | LeftOut]:
@@ -113,7 +113,9 @@ def _entries(source: Source) -> Iterator[Signature | LeftOut]:
     for number, line in enumerate(_lines(source), 1):
         # Files joined end to end keep each one's byte order mark.
         line = line.strip().lstrip("\ufeff")
-        if not line or line.startswith(("#", "//")):
+        if not line.strip(",;\t") or line.startswith(("#", "//")):
+            continue
+        if not parse and HEADER.fullmatch(line):
             continue
         if len(line) > MAX_LINE_CHARACTERS:
             raise LimitError(
