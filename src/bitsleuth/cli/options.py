@@ -9,7 +9,24 @@ import click
 from bitsleuth.core import units
 from bitsleuth.core.output import PLOT_SUFFIXES
 
+
+def _use_cores(context: click.Context, option: click.Parameter, jobs: int | None) -> None:
+    if jobs:
+        # Threads take a while to import, and a quick command needs none.
+        from bitsleuth.core.parallel import use_cores
+
+        use_cores(jobs)
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+jobs_option = click.option(
+    "--jobs",
+    metavar="N",
+    type=click.IntRange(1, 1024),
+    expose_value=False,
+    callback=_use_cores,
+    help="How many cores to use.  [default: all]",
+)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -16,8 +16,19 @@ Outcome = TypeVar("Outcome")
 _TASKS_AHEAD = 6
 
 
+_jobs: int | None = None
+
+
+def use_cores(jobs: int | None) -> None:
+    """Spread all later work of this process over `jobs` cores or, with None, over them all."""
+    global _jobs
+    _jobs = jobs
+
+
 def n_cores() -> int:
     """Return how many cores this process may use."""
+    if _jobs:
+        return _jobs
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

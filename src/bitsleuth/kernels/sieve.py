@@ -1,9 +1,9 @@
 """Searching for many strings by looking at one gram in every stride.
 
-Each tier has its own stride and gram length. A gram's hash picks a word of the filter, and its first
-byte a bit there. If that is set it is tried in its bucket's head, whose upper half is a second filter
-and whose lower half is where the bucket's entries start. An entry is a word of the signature to
-check, and its number and two offsets.
+Each tier has its own stride and gram length. A gram's hash picks a word of the filter, and its
+first byte a bit there. If that is set it is tried in its bucket's head, whose upper half is a
+second filter and whose lower half is where the bucket's entries start. An entry is a word of the
+signature to check, and its number and two offsets.
 """
 
 from typing import Any

@@ -28,6 +28,18 @@ def print_error(message: str) -> None:
     click.echo(f"bitsleuth: {printable(message)}", err=True)
 
 
+def print_output(text: str | bytes | bytearray, end_line: bool = True) -> None:
+    """Write to standard output at once, raising OutputError if that fails but for a closed pipe."""
+    try:
+        click.echo(text, nl=end_line, color=False if os.environ.get("NO_COLOR") else None)
+    except OSError as error:
+        # Python would fail again on flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise OutputError("standard output", describe_os_error(error)) from error
+
+
 @contextmanager
 def output_to_errors() -> Iterator[None]:
     """Send standard output to standard error for a while, that of C code and children too."""
@@ -120,19 +132,9 @@ class Reporter(Generic[Answer]):
         if self._is_terminal or result.error:
             self._bar.clear()
         if self._as_json:
-            self._print(json.dumps(result.to_dict()))
+            print_output(json.dumps(result.to_dict()))
         elif isinstance(result, self._answer_type):
-            self._print("\n".join(to_lines(self._layout(result))))
+            print_output("\n".join(to_lines(self._layout(result))))
         if result.error:
             self.has_errors = True
             print_error(f"{result.location}: {result.error}")
-
-    def _print(self, text: str) -> None:
-        try:
-            click.echo(text, color=False if os.environ.get("NO_COLOR") else None)
-        except OSError as error:
-            # Python would fail again on flushing at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            if isinstance(error, BrokenPipeError):
-                raise
-            raise OutputError("standard output", describe_os_error(error)) from error
