@@ -1,6 +1,6 @@
 """Training the SVM of one rule, in time that grows with its support vectors and not its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn import config_context
@@ -26,6 +26,7 @@ class Conclusion:
 
     machine: Machine
     support: Array
+    is_sampled: bool = False
 
 
 def machine_of(svc: SVC, vectors: Array, gamma: float) -> Machine:
@@ -69,6 +70,10 @@ class Trainer:
             svc.fit(GaussianBumps(rows, self.gamma)(rows), classes)
         return Conclusion(machine_of(svc, rows[svc.support_], self.gamma), chosen[svc.support_])
 
+    def n_errors(self, machine: Machine, chosen: Array) -> int:
+        """Return how many of the rows a machine gets wrong."""
+        return int((machine.decide(self.rows, chosen)[0] != self.classes[chosen]).sum())
+
     def margins(self, machine: Machine, chosen: Array) -> Array:
         """Return the least margin of each row's own class, or -1 if the machine lacks that."""
         classes, scores = self.classes[chosen], machine.decide(self.rows, chosen)[1]
@@ -86,27 +91,29 @@ class Trainer:
         Stopping early leaves the SVM of a fair sample, where dropping hard rows would bias it.
         `hints` are rows likely to be support vectors.
         """
-        chosen = rare_first(chosen, self.classes)[:MAX_CONCLUSION_ROWS]
-        if len(chosen) <= 2 * _FIRST_ROWS:
+        n_offered, chosen = len(chosen), rare_first(chosen, self.classes)[:MAX_CONCLUSION_ROWS]
+        n_classes = np.count_nonzero(np.bincount(self.classes[chosen]))
+        n_seen = max(_FIRST_ROWS, _LEADING_ROWS * n_classes)
+        if len(chosen) <= n_seen + _FIRST_ROWS:
             return self.solve(chosen)
-        n_seen, working = _FIRST_ROWS, chosen[:_FIRST_ROWS]
-        if len(hints) < max_vectors // 2:
-            working = np.union1d(working, hints[np.isin(hints, chosen)])
-        best = self.solve(working)
+        hints = hints[np.isin(hints, chosen)] if len(hints) < max_vectors // 2 else hints[:0]
+        best = self.solve(np.union1d(chosen[:n_seen], hints))
         while True:
             room = max_vectors - len(best.support)
-            if n_seen < len(chosen) and room > max_vectors // 4:
+            is_widening = n_seen < len(chosen) and room > max_vectors // 4
+            if is_widening:
                 margins = self.margins(best.machine, chosen[: n_seen * _WIDENING])
                 fresh = n_seen + np.flatnonzero(margins[n_seen:] < _VIOLATING)
                 n_seen = fresh[room] if len(fresh) > room else len(margins)
             elif n_polishes:
                 margins, n_polishes = self.margins(best.machine, chosen[:n_seen]), n_polishes - 1
             else:
-                return best
+                break
             if (better := self._improve(best, chosen[:n_seen], margins[:n_seen])) is not None:
                 best = better
-            elif n_seen == len(chosen) or room <= max_vectors // 4:
-                return best
+            elif not is_widening or n_seen == len(chosen):
+                break
+        return replace(best, is_sampled=bool(n_seen < n_offered))
 
     def _improve(self, best: Conclusion, seen: Array, margins: Array) -> Conclusion | None:
         """Solve again with the rows that `best` overlooks, unless there are none."""

@@ -58,13 +58,14 @@ def by_context(
 
 
 def by_threshold(
-    rows: Array, classes: Array, chosen: Array, rng: np.random.Generator
+    rows: Array, classes: Array, chosen: Array, is_retry: bool, rng: np.random.Generator
 ) -> Cut | None:
-    """The threshold on one feature that tells most about the class."""
+    """The threshold on one feature that tells most about the class. A retry sees fewer features."""
     sample = rng.choice(chosen, min(_CUT_SAMPLE, len(chosen)), replace=False)
     stump = DecisionTreeClassifier(
         criterion="entropy",
         max_depth=1,
+        max_features=0.5 if is_retry else None,
         min_samples_leaf=max(MIN_RULE_ROWS, len(sample) // 50),
         random_state=rng.integers(1 << 31),
     )
@@ -91,7 +92,8 @@ def _remoteness(division: Division, rows: Array, chosen: Array) -> Array:
     for batch in gen_batches(len(chosen), _BATCH_ROWS):
         heights[1:, batch] = division.heights(rows[chosen[batch]])
     gaps = ((division.prototypes[:, None] - division.prototypes) ** 2).sum(axis=2) / 2
-    outside = (heights.max(axis=0) - heights) / np.where(gaps, gaps, 1)[:, heights.argmax(axis=0)]
+    outside = heights.max(axis=0) - heights
+    outside /= np.where(gaps, gaps, 1)[:, heights.argmax(axis=0)]
     return outside
 
 

@@ -1,5 +1,6 @@
 """The granular classifier: if-then rules with clusters for premises and SVMs for conclusions."""
 
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -14,14 +15,16 @@ from bitsleuth.core.arrays import Array
 from bitsleuth.core.parallel import single_threaded_algebra
 from bitsleuth.estimators._base import Seed, check_amounts, check_choice, check_counts
 from bitsleuth.estimators._conclusions import Trainer, machine_of
-from bitsleuth.estimators._growth import Growth, granule_of
-from bitsleuth.models.granules import RuleBase
+from bitsleuth.estimators._growth import Growth
+from bitsleuth.models.granules import Granule, RuleBase
 
 PREMISES = ("clusters", "thresholds")
-MAX_TUNED_ROWS = 2000
+MAX_CLASSES = 200
+MAX_CROSS_VALIDATED_ROWS = 2000
 
 _PENALTIES = (1.0, 10.0, 100.0)
 _FOLDS = 5
+_TRIAL_ROWS = 1200
 # A large table in single precision is never copied whole.
 _FLOATS = (np.float64, np.float32)
 
@@ -41,8 +44,7 @@ class GranularClassifier(ClassifierMixin, BaseEstimator):
         "clusters" sends a row to its nearest prototype, as in the paper. "thresholds" compares
         single features, which reads better.
     C
-        The SVMs' penalty. "auto" cross-validates 1, 10 and 100 on up to 2,000 rows, and is 100 on
-        more.
+        The SVMs' penalty. "auto" chooses 1, 10 or 100 by the errors on held-out rows.
     gamma
         The kernel is exp(-gamma * squared distance). "scale" is as in `SVC`.
     max_support_vectors
@@ -54,6 +56,8 @@ class GranularClassifier(ClassifierMixin, BaseEstimator):
         The `bitsleuth.models.granules.RuleBase` that predicts. Its class numbers index `classes_`.
     n_rules_, C_, gamma_
         The values reached or chosen.
+    sampled_rules_
+        The numbers of the rules whose SVM learned from a random sample of their rows.
 
     Examples
     --------
@@ -91,18 +95,20 @@ class GranularClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, classes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("GranularClassifier needs two classes, and y has only one class")
+        if len(self.classes_) > MAX_CLASSES:
+            raise ValueError(f"y has {len(self.classes_)} classes, and at most {MAX_CLASSES} fit")
         rng = np.random.default_rng(check_random_state(self.random_state).randint(1 << 31))
         with single_threaded_algebra():
             self.gamma_ = _scale(rows) if self.gamma == "scale" else float(self.gamma)
             is_auto = self.C == "auto"
             self.C_ = _best_penalty(rows, classes, self.gamma_, rng) if is_auto else float(self.C)
+            trainer = Trainer(rows, classes, self.C_, self.gamma_)
             if self.max_rules == 1:
-                self.rule_base_ = _one_rule(rows, classes, self.C_, self.gamma_)
+                self.rule_base_, self.sampled_rules_ = _one_rule(trainer), np.arange(0)
             else:
-                trainer = Trainer(rows, classes, self.C_, self.gamma_)
                 growth = Growth(trainer, self.premises, self.max_support_vectors, rng)
                 growth.grow(self.max_rules)
-                self.rule_base_ = growth.finish()
+                self.rule_base_, self.sampled_rules_ = growth.finish()
         self.n_rules_ = len(self.rule_base_.rules)
         return self
 
@@ -139,26 +145,26 @@ def _scale(rows: Array) -> float:
 
 
 def _best_penalty(rows: Array, classes: Array, gamma: float, rng: np.random.Generator) -> float:
-    if len(rows) > MAX_TUNED_ROWS:
-        return _PENALTIES[-1]
+    """Return the first penalty whose held-out errors are within chance of the least."""
     order = rng.permutation(len(rows))
-    order = order[np.argsort(classes[order], kind="stable")]
-    folds = [order[start::_FOLDS] for start in range(min(_FOLDS, len(rows)))]
+    if len(rows) <= MAX_CROSS_VALIDATED_ROWS:
+        penalties, doubt = _PENALTIES, 1
+        order = order[np.argsort(classes[order], kind="stable")]
+        folds = [order[start::_FOLDS] for start in range(min(_FOLDS, len(rows)))]
+        trials = [(np.setdiff1d(order, held), held) for held in folds]
+    else:
+        # A sample favours smoother borders than the whole, so a low penalty must win clearly.
+        penalties, doubt = _PENALTIES[::-1], 2
+        trials = [(order[:_TRIAL_ROWS], order[_TRIAL_ROWS : 4 * _TRIAL_ROWS])]
+    errors = np.zeros(len(penalties))
+    for (place, penalty), (taught, held) in product(enumerate(penalties), trials):
+        trainer = Trainer(rows, classes, penalty, gamma)
+        errors[place] += trainer.n_errors(trainer.solve(taught).machine, held)
+    return penalties[np.argmax(errors <= errors.min() + doubt * np.sqrt(errors.min() + 1))]
 
-    def n_errors(penalty: float) -> int:
-        trainer, total = Trainer(rows, classes, penalty, gamma), 0
-        for held in folds:
-            machine = trainer.solve(np.setdiff1d(order, held)).machine
-            total += int((machine.decide(rows, held)[0] != classes[held]).sum())
-        return total
 
-    # The smoothest border that is within a standard error of the best.
-    errors = np.array([n_errors(penalty) for penalty in _PENALTIES])
-    return _PENALTIES[np.argmax(errors <= errors.min() + np.sqrt(errors.min()))]
-
-
-def _one_rule(rows: Array, classes: Array, penalty: float, gamma: float) -> RuleBase:
-    svc = SVC(C=penalty, gamma=gamma).fit(rows, classes)
-    machine = machine_of(svc, svc.support_vectors_, gamma)
-    granule = granule_of(machine, rows, classes, np.arange(len(rows)))
-    return RuleBase((granule,), (), (granule.precision,))
+def _one_rule(trainer: Trainer) -> RuleBase:
+    svc = SVC(C=trainer.C, gamma=trainer.gamma).fit(trainer.rows, trainer.classes)
+    machine, n_rows = machine_of(svc, svc.support_vectors_, trainer.gamma), len(trainer.rows)
+    precision = 1 - trainer.n_errors(machine, np.arange(n_rows)) / n_rows
+    return RuleBase((Granule(machine, np.bincount(trainer.classes), precision),), (), (precision,))

@@ -1,5 +1,6 @@
 """Growing a rule base by splitting its worst rule."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +14,8 @@ from bitsleuth.estimators._divisions import (
     by_threshold,
     overlapping,
 )
-from bitsleuth.models.granules import Granule, RuleBase, Split, descend
-from bitsleuth.models.machines import Machine
-from bitsleuth.models.premises import Division
+from bitsleuth.models.granules import Granule, RuleBase
+from bitsleuth.models.premises import Division, Split, descend
 
 MAX_GROWTH_ROWS = 16_000
 MAX_VALIDATION_ROWS = 24_000
@@ -40,13 +40,6 @@ class _Node:
     attempts_left: int
 
 
-def granule_of(machine: Machine, rows: Array, classes: Array, chosen: Array) -> Granule:
-    """Return a machine with its record on the rows that it covers."""
-    is_right = machine.decide(rows, chosen)[0] == classes[chosen]
-    counts = np.bincount(classes[chosen], minlength=classes.max() + 1)
-    return Granule(machine, counts, float(is_right.mean()))
-
-
 class Growth:
     """The paper's design procedure, on one table."""
 
@@ -55,10 +48,10 @@ class Growth:
     ) -> None:
         self._trainer, self._rows, self._classes = trainer, trainer.rows, trainer.classes
         self._premises, self._max_vectors, self._rng = premises, max_vectors, rng
-        self._order = rng.permutation(len(self._rows))
-        n_held = min(int(len(self._rows) * VALIDATION_SHARE), MAX_VALIDATION_ROWS)
-        own = rare_first(self._order[n_held:], self._classes)[:MAX_GROWTH_ROWS]
-        self._nodes = [self._node(own, own, np.sort(self._order[:n_held]), own[:0])]
+        order = rng.permutation(len(self._rows))
+        n_held = min(math.ceil(len(self._rows) * VALIDATION_SHARE), MAX_VALIDATION_ROWS)
+        own = rare_first(order[n_held:], self._classes)[:MAX_GROWTH_ROWS]
+        self._nodes = [self._node(own, own, np.sort(order[:n_held]), own[:0])]
         self._splits: list[Split] = []
         self._errors = [self._nodes[0].n_errors]
 
@@ -74,16 +67,16 @@ class Growth:
 
     def _node(self, own: Array, wide: Array, held: Array, hints: Array) -> _Node:
         conclusion = self._conclude(own, wide, hints, self._max_vectors // 2, _GROWTH_POLISHES)
-        answers = conclusion.machine.decide(self._rows, held)[0]
-        n_errors = int((answers != self._classes[held]).sum())
+        n_errors = self._trainer.n_errors(conclusion.machine, held)
         can_split = len(own) >= 2 * MIN_RULE_ROWS and not self._is_pure(own)
         return _Node(own, wide, held, conclusion, n_errors, _ATTEMPTS if can_split else 0)
 
     def _propose(self, node: _Node, max_parts: int) -> Division | None:
+        is_retry = node.attempts_left < _ATTEMPTS
         node.attempts_left -= 1
         if self._premises == "thresholds":
-            return by_threshold(self._rows, self._classes, node.own, self._rng)
-        if not self._splits and node.attempts_left == _ATTEMPTS - 1:
+            return by_threshold(self._rows, self._classes, node.own, is_retry, self._rng)
+        if not self._splits and not is_retry:
             return by_similarity(self._rows, node.own, max_parts, self._rng)
         return by_context(self._rows, self._classes, node.own, max_parts, self._rng)
 
@@ -98,24 +91,28 @@ class Growth:
     def _most_errors(self, node: _Node) -> float:
         """Return how many validation errors there may be in all, once `node` is split.
 
-        A large rule is slow, so its split need only stay within chance of the best stage so far.
+        A large rule is slow and an only rule explains nothing, so their splits need only stay
+        within chance of the best stage so far.
         """
         least = min(self._errors)
-        if len(node.own) < LARGE_RULE_ROWS:
+        if len(node.own) < LARGE_RULE_ROWS and self._splits:
             return self._errors[-1]
         return float(least + _STANDARD_ERRORS * np.sqrt(least + 1))
 
+    def _worst(self) -> int | None:
+        """Return the open rule with most validation errors and, among equals, the slowest."""
+        ranks = {
+            number: (node.n_errors, len(node.own) * len(node.conclusion.support))
+            for number, node in enumerate(self._nodes)
+            if node.attempts_left
+        }
+        return max(ranks, key=ranks.__getitem__, default=None)
+
     def grow(self, max_rules: int) -> None:
-        """Split the rule with most validation errors, while any of several classes can be split."""
+        """Split the worst rule, while any that covers several classes can be split."""
         while (room := max_rules - len(self._nodes) + len(self._splits)) > 0:
-            open_ones = [
-                (node.n_errors, len(node.held) * len(node.conclusion.support), number)
-                for number, node in enumerate(self._nodes)
-                if node.attempts_left
-            ]
-            if not open_ones:
+            if (number := self._worst()) is None:
                 return
-            number = max(open_ones)[-1]
             node = self._nodes[number]
             if (division := self._propose(node, room + 1)) is None:
                 continue
@@ -127,21 +124,40 @@ class Growth:
                 self._splits.append(Split(number, division))
                 self._errors.append(n_errors)
 
-    def finish(self) -> RuleBase:
-        """Train each rule's conclusion again, on all of its rows, and return the rules."""
-        splits, granules = tuple(self._splits), []
+    def _widened(self) -> list[Array]:
+        """Return the rows of the whole table that each rule learns from."""
         wides = [np.arange(len(self._rows))]
-        for split in splits:
+        for split in self._splits:
             wides += overlapping(split.division, self._rows, wides[split.granule])
             wides[split.granule] = np.arange(0)
-        for node, own, wide in zip(self._nodes, descend(splits, self._rows), wides, strict=True):
-            machine, hints = node.conclusion.machine, node.conclusion.support
+        return wides
+
+    def finish(self) -> tuple[RuleBase, Array]:
+        """Train each rule again on all of its rows. Also return those that stopped at a sample."""
+        splits, granules, are_sampled = tuple(self._splits), [], []
+        divided, members = {split.granule for split in splits}, descend(splits, self._rows)
+        counts = _class_counts(splits, members, self._classes)
+        for number, wide in enumerate(self._widened()):
+            node, own = self._nodes[number], members[number]
+            conclusion, precision = node.conclusion, 1 - node.n_errors / max(len(node.held), 1)
             if len(own):
-                settings = self._max_vectors, _FINAL_POLISHES
-                machine = self._conclude(own, self._rng.permutation(wide), hints, *settings).machine
-                granules.append(granule_of(machine, self._rows, self._classes, own))
-            else:
-                counts = np.bincount(self._classes[node.held], minlength=self._classes.max() + 1)
-                granules.append(Granule(machine, counts, 1 - node.n_errors / max(counts.sum(), 1)))
-        n_held = max(len(self._nodes[0].held), 1)
-        return RuleBase(tuple(granules), splits, tuple(1 - each / n_held for each in self._errors))
+                wide, hints = self._rng.permutation(wide), conclusion.support
+                conclusion = self._conclude(own, wide, hints, self._max_vectors, _FINAL_POLISHES)
+            if len(own) or not len(node.held):
+                judged = own if len(own) else node.own
+                precision = 1 - self._trainer.n_errors(conclusion.machine, judged) / len(judged)
+            if number not in divided:
+                are_sampled.append(conclusion.is_sampled)
+            granules.append(Granule(conclusion.machine, counts[number], precision))
+        accuracies = tuple(1 - each / len(self._nodes[0].held) for each in self._errors)
+        return RuleBase(tuple(granules), splits, accuracies), np.flatnonzero(are_sampled)
+
+
+def _class_counts(splits: tuple[Split, ...], members: list[Array], classes: Array) -> Array:
+    """Return shape (granules, classes). A divided granule has the sum of its parts."""
+    n_classes, end = classes.max() + 1, len(members)
+    counts = np.array([np.bincount(classes[chosen], minlength=n_classes) for chosen in members])
+    for split in reversed(splits):
+        start = end - split.division.n_parts
+        counts[split.granule], end = counts[start:end].sum(axis=0), start
+    return counts

@@ -15,18 +15,16 @@ from bitsleuth.models.premises import (
     Clusters,
     Condition,
     Cut,
-    Division,
     Interval,
     Nearest,
+    Split,
     conjunction,
-    highest,
+    descend,
 )
 
 __all__ = ["Granule", "Interval", "Nearest", "Rule", "RuleBase", "Split"]
 
 LAYOUT_VERSION = 1
-
-_ROUTING_ROWS = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +34,6 @@ class Granule:
     machine: Machine
     class_counts: Array
     precision: float
-
-
-@dataclass(frozen=True)
-class Split:
-    """One step of growth. Its parts are the next granules that no earlier split made."""
-
-    granule: int
-    division: Division
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,30 +213,6 @@ class RuleBase:
             for number in range(n_granules)
         )
         return cls(granules, tuple(splits), tuple(accuracies.tolist()))
-
-
-def descend(splits: tuple[Split, ...], rows: Array) -> list[Array]:
-    """Return the numbers of the rows in each granule, rising. Divided granules are left empty."""
-    planes = [each.division.planes for each in splits if isinstance(each.division, Clusters)]
-    normals = np.vstack([np.empty((0, rows.shape[1])), *(each for each, _ in planes)])
-    offsets = np.concatenate([[], *(each for _, each in planes)])[:, None]
-    blocks = []
-    for start in range(0, max(len(rows), 1), _ROUTING_ROWS):
-        block = rows[start : start + _ROUTING_ROWS]
-        # One product for every split reads the rows once, which beats a smaller one for each.
-        heights = normals @ block.T if planes else offsets
-        members, plane = [np.arange(len(block))], 0
-        for split in splits:
-            chosen, division = members[split.granule], split.division
-            if isinstance(division, Cut):
-                parts = division.parts(block, chosen)
-            else:
-                own = slice(plane, plane + division.n_parts - 1)
-                parts, plane = highest(heights[own].take(chosen, axis=1) - offsets[own]), own.stop
-            members[split.granule] = chosen[:0]
-            members += [chosen[parts == part] for part in range(division.n_parts)]
-        blocks.append([start + chosen for chosen in members])
-    return [np.concatenate(pieces) for pieces in zip(*blocks, strict=True)]
 
 
 @dataclass(frozen=True)

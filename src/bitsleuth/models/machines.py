@@ -1,5 +1,6 @@
 """A one-against-one Gaussian support vector machine, as arrays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,28 +13,32 @@ _BLOCK_VALUES = 1 << 16
 _LEAST_BLOCK_ROWS = 64
 # Far smaller exponents give subnormal numbers, which are slow.
 _LEAST_EXPONENT = -200.0
+_FAR = 100.0
 
 
 class GaussianBumps:
     """Gives exp(-gamma * |x - point|²) for fixed points, by one matrix product."""
 
     def __init__(self, points: Array, gamma: float) -> None:
+        origin = points.mean(axis=0, dtype=np.float64)
         # Squares of coordinates far from the origin would swamp their differences.
-        self._origin = points.mean(axis=0, dtype=np.float64)
-        moved = points - self._origin
-        # One-hot columns are often the same in every point, and then only add to |x|².
-        self._varying = np.flatnonzero((points != points[0]).any(axis=0))
-        squares = np.einsum("ij,ij->i", moved, moved)
-        terms = [-2 * moved[:, self._varying], squares, np.ones(len(points))]
+        self._origin = origin if gamma * (origin @ origin) > _FAR else None
+        moved = self._moved(points)
+        # One-hot columns are often 0 in every point, and then only add to |x|².
+        self._used = np.flatnonzero(moved.any(axis=0))
+        terms = [-2 * moved[:, self._used], np.vecdot(moved, moved), np.ones(len(points))]
         self._factors = -gamma * np.column_stack(terms)
+
+    def _moved(self, rows: Array) -> Array:
+        return rows.astype(np.float64, copy=False) if self._origin is None else rows - self._origin
 
     def __call__(self, rows: Array) -> Array:
         """Return shape (points, rows)."""
-        moved = rows - self._origin
-        terms = np.empty((len(self._varying) + 2, len(rows)))
-        terms[:-2] = moved.T[self._varying]
+        moved = self._moved(rows)
+        terms = np.empty((len(self._used) + 2, len(rows)))
+        terms[:-2] = moved.T[self._used]
         terms[-2] = 1
-        np.einsum("ij,ij->i", moved, moved, out=terms[-1])
+        np.vecdot(moved, moved, out=terms[-1])
         exponents: Array = self._factors @ terms
         exponents.clip(_LEAST_EXPONENT, 0, out=exponents)
         np.exp(exponents, out=exponents)
@@ -98,16 +103,25 @@ class Machine:
         n_classes = len(self.classes)
         if n_classes == 1:
             return np.full(len(chosen), self.classes[0]), np.ones((len(chosen), 1))
-        winners, scores = np.empty(len(chosen), np.intp), np.empty((n_classes, len(chosen)))
-        width = max(len(self.vectors), rows.shape[1], n_classes**2)
-        step, each = max(_BLOCK_VALUES // width, _LEAST_BLOCK_ROWS), np.arange(n_classes)
+        scores = np.empty((n_classes, len(chosen)))
+        for block, margins in self._contests(rows, chosen):
+            margins.min(axis=1, out=scores[:, block])
+        is_ahead = scores > 0
+        winners = np.arange(n_classes) @ is_ahead
+        # Where wins go round in a circle, even the answer has lost once.
+        circular = np.flatnonzero(~is_ahead.any(axis=0))
+        for block, margins in self._contests(rows, chosen[circular]):
+            winners[circular[block]] = (margins > 0).sum(axis=1).argmax(axis=0)
+        scores[winners[circular], circular] = np.finfo(np.float32).tiny
+        return self.classes[winners], scores.T
+
+    def _contests(self, rows: Array, chosen: Array) -> Iterator[tuple[slice, Array]]:
+        """Yield the margins of rows[chosen] a block at a time. A class always beats itself."""
+        each = np.arange(len(self.classes))
+        width = max(len(self.vectors), rows.shape[1], len(each) ** 2)
+        step = max(_BLOCK_VALUES // width, _LEAST_BLOCK_ROWS)
         for start in range(0, len(chosen), step):
             block = slice(start, start + step)
             margins = self.margins(rows[chosen[block]])
             margins[each, each] = np.inf
-            winners[block] = (margins > 0).sum(axis=1).argmax(axis=0)
-            margins.min(axis=1, out=scores[:, block])
-        # Where wins go round in a circle, even the answer has lost once.
-        circular = np.flatnonzero(scores.max(axis=0) <= 0)
-        scores[winners[circular], circular] = np.finfo(np.float32).tiny
-        return self.classes[winners], scores.T
+            yield block, margins

@@ -1,12 +1,16 @@
 """The "if" of a granular rule: ways to divide rows, and the conditions that they put on a row."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bitsleuth.core.arrays import Array
+
+_BLOCK_ROWS = 1 << 15
+_PROBE_ROWS = 256
+_BUSY_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class Clusters:
 
     def parts(self, rows: Array, chosen: Array) -> Array:
         """Return the part that each of rows[chosen] falls in."""
-        return highest(self.heights(rows[chosen]))
+        return _highest(self.heights(rows[chosen]))
 
     def condition(self, part: int) -> Condition:
         """Return what the rows of a part have in common."""
@@ -89,7 +93,57 @@ class Clusters:
 Division = Cut | Clusters
 
 
-def highest(heights: Array) -> Array:
+@dataclass(frozen=True)
+class Split:
+    """One step of growth. Its parts are the next granules that no earlier split made."""
+
+    granule: int
+    division: Division
+
+
+def descend(splits: Sequence[Split], rows: Array) -> list[Array]:
+    """Return the numbers of the rows in each granule, rising. Divided granules are left empty."""
+    busy = {}
+    if len(rows) > 8 * _PROBE_ROWS:
+        probe = rows[:: len(rows) // _PROBE_ROWS]
+        members = _descend(splits, probe, {})
+        busy = {
+            split.granule: split.division
+            for split in splits
+            if isinstance(split.division, Clusters)
+            and len(members[split.granule]) > _BUSY_SHARE * len(probe)
+        }
+    blocks = []
+    for start in range(0, max(len(rows), 1), _BLOCK_ROWS):
+        members = _descend(splits, rows[start : start + _BLOCK_ROWS], busy)
+        for split in splits:
+            members[split.granule] = np.arange(0)
+        blocks.append([start + chosen for chosen in members])
+    return [np.concatenate(pieces) for pieces in zip(*blocks, strict=True)]
+
+
+def _descend(splits: Sequence[Split], rows: Array, busy: dict[int, Clusters]) -> list[Array]:
+    # For splits that many rows reach, one product over all rows beats picking theirs out.
+    products = {}
+    if busy:
+        normals = [clusters.planes[0] for clusters in busy.values()]
+        ends = np.cumsum([len(each) for each in normals])[:-1]
+        products = dict(zip(busy, np.split(np.vstack(normals) @ rows.T, ends), strict=True))
+    members = [np.arange(len(rows))]
+    for split in splits:
+        chosen = members[split.granule]
+        if not len(chosen):
+            parts = chosen
+        elif split.granule in busy:
+            offsets = busy[split.granule].planes[1][:, None]
+            parts = _highest(products[split.granule].take(chosen, axis=1) - offsets)
+        else:
+            parts = split.division.parts(rows, chosen)
+        members += [chosen.compress(parts == part) for part in range(split.division.n_parts)]
+    return members
+
+
+def _highest(heights: Array) -> Array:
     """Return the nearest prototype for each row, from its heights above `Clusters.planes`."""
     parts, best = np.zeros(heights.shape[1], np.intp), np.zeros(heights.shape[1])
     for part, height in enumerate(heights, 1):
