@@ -5,7 +5,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bitsleuth.scan.bodies import Choice, Element, Gap, Look, Masked
+from bitsleuth.scan.elements import Choice, Element, Gap, Look, Masked
 from bitsleuth.scan.signature import Offset, Signature
 
 PAGE_BYTES = 0x1000
@@ -141,12 +141,11 @@ def planted(signature: Signature, rng: random.Random, moved_bytes: int | None = 
         head, tail = EXECUTABLES[signature.target](starts, entry)
     else:
         head, tail = HEADS[signature.target], b""
-    data = head + filler(starts.stop - len(head), rng) + tail
+    data = bytearray(head) + filler(starts.stop - len(head), rng) + tail
     if base == "end":
         data += filler(reach + 64, rng)
     places = {"start": 0, "end": len(data), "entry": entry}
     start = places.get(base, starts[section]) + distance + moved_bytes
-    data = bytearray(data)
     for place, piece in [(0, match), *neighbours]:
         data[start + place : start + place + len(piece)] = piece
     return Planted(bytes(data), start, start + len(match))

@@ -139,6 +139,8 @@ def check_anchors(
     each longer than any part's length can vary by.
     """
     n_events = run_number = 0
+    # As constants, each would have `_walk` compiled again.
+    forwards, backwards = int(np.int64(1)), int(np.int64(-1))
     for hit in range(len(anchor_starts)):
         place = anchor_starts[hit]
         while run_number < len(runs) and runs[run_number]["end"] <= place:
@@ -151,13 +153,13 @@ def check_anchors(
         if place + to_stream < part["min_start"]:
             continue
         last_start, n_starts = _walk(
-            data, run, place, np.int64(-1), steps, anchor["step"] - 1, part["first_step"] - 1,
+            data, run, place, backwards, steps, anchor["step"] - 1, part["first_step"] - 1,
             borders, masked, near, behind,
         )  # fmt: skip
         if n_starts == 0 or last_start - n_starts + to_stream >= part["max_start"]:
             continue
         first_end, n_ends = _walk(
-            data, run, place + anchor["known_bytes"], np.int64(1), steps, anchor["next_step"],
+            data, run, place + anchor["known_bytes"], forwards, steps, anchor["next_step"],
             part["end_step"], borders, masked, near, ahead,
         )  # fmt: skip
         for end in range(first_end, min(first_end + n_ends, run["end"] + 1)):

@@ -74,7 +74,7 @@ class Chains:
     def _check(self, parts: Array) -> None:
         if len(parts) > MAX_LINKS:
             raise LimitError(
-                f"signature {self._names[np.bincount(parts).argmax()]!r}",
+                f"signature {self._names[int(np.bincount(parts).argmax())]!r}",
                 f"over {MAX_LINKS:,} partial matches wait for the end of a gap;"
                 " lengthen the bytes before the gap, or write it as *",
             )

@@ -13,7 +13,7 @@ from bitsleuth.core.arrays import Array, as_array
 from bitsleuth.kernels import wildcards
 from bitsleuth.kernels.wildcards import ANCHOR, ENDLESS, EVENT, PART, STEP
 from bitsleuth.readers.batches import Batch
-from bitsleuth.scan.bodies import Choice, Element, Gap, Masked, extent, fixed_bytes, sight
+from bitsleuth.scan.elements import Choice, Element, Gap, Masked, extent, fixed_bytes, sight
 from bitsleuth.scan.parts import Part, best_anchor, near_anchors, split_body
 from bitsleuth.scan.placing import Conditions
 from bitsleuth.scan.signature import Signature

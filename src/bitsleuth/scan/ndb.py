@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-from bitsleuth.scan.bodies import Choice, exactly, parse_body
+from bitsleuth.scan.bodies import parse_body
+from bitsleuth.scan.elements import Choice, exactly
 from bitsleuth.scan.signature import LeftOut, Offset, Signature
 from bitsleuth.scan.targets import ANY, TARGETS
 

@@ -3,7 +3,7 @@
 import itertools
 from typing import NamedTuple
 
-from bitsleuth.scan.bodies import Element, Gap, extent, fixed_bytes
+from bitsleuth.scan.elements import Element, Gap, extent, fixed_bytes
 
 # Gaps inside a part lengthen the overlap between runs, and those that vary multiply the work for
 # each anchor, so larger ones are chained.

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bitsleuth.scan.bodies import Element, Gap, extent, fixed_bytes, sight
+from bitsleuth.scan.elements import Element, Gap, extent, fixed_bytes, sight
 from bitsleuth.scan.targets import ANY, TARGETS
 
 

@@ -70,7 +70,7 @@ def read_signatures(
     """
     found = SignatureSet([], [])
     names = [paths] if isinstance(paths, str | os.PathLike) else paths
-    for source in find_sources(map(os.fspath, names)):
+    for source in find_sources([os.fspath(name) for name in names]):
         for entry in _entries(source):
             if isinstance(entry, Signature):
                 found.signatures.append(entry)
