@@ -24,10 +24,15 @@ def to_numpy(array: ArrowArray, dtype: type, null: float) -> Array:
     return np.where(is_valid[array.offset :], values, dtype(null))
 
 
+def from_numpy(values: Array) -> ArrowArray:
+    """Return an array of numbers."""
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
 def take(array: ArrowArray, places: Array) -> ArrowArray:
     """Return the items at some places."""
-    buffer = pa.py_buffer(np.ascontiguousarray(places, np.int64))
-    return array.take(pa.Array.from_buffers(pa.int64(), len(places), [None, buffer]))
+    return array.take(from_numpy(np.asarray(places, np.int64)))
 
 
 def from_texts(texts: Sequence[bytes]) -> ArrowArray:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.readers.logs import arrow
@@ -38,8 +39,6 @@ def _category(text: str) -> str:
 
 def _plain_numbers(values: ArrowArray, style: NumberStyle) -> Array:
     """Return the byte strings that need no thought as numbers, and the others as NaN."""
-    import pyarrow.compute as pc
-
     is_plain = pc.match_substring_regex(values, _PLAIN[style.mark]).cast(pa.uint8())
     places = np.flatnonzero(arrow.to_numpy(is_plain, np.uint8, 0))
     plain = pc.replace_substring(arrow.take(values, places), ",", ".")
@@ -114,24 +113,34 @@ class Cells:
         texts = arrow.to_texts(values) + [""] * bool((codes < 0).any())
         return Categories(codes, texts).renamed(_category)
 
-    def numbers(self, key: str, words: Mapping[str, float] | None = None) -> Array:
-        """Return a column as finite numbers or NaN. `words` may stand for numbers in it."""
+    def is_empty(self, key: str) -> Array:
+        """Say for each cell whether it holds nothing at all."""
+        lengths = pc.binary_length(arrow.as_binary(self.array(key)))
+        is_empty: Array = arrow.to_numpy(lengths, np.int32, 0) == 0
+        return is_empty
+
+    def numbers(self, key: str, words: Mapping[str, float] = {}, is_strict: bool = True) -> Array:
+        """Return a column as finite numbers or NaN.
+
+        `words` may stand for numbers in it. Any other word spoils its row only if `is_strict`.
+        """
         array = self.array(key)
         is_text = any(word in str(array.type) for word in ("binary", "string"))
         try:
-            if is_text and self._style.mark != ".":
+            # A cast that fails is slower than the careful way.
+            if is_text and (self._style.mark != "." or not is_strict):
                 raise pa.ArrowInvalid
             if array.type != pa.float64():
                 array = array.cast(pa.float64(), safe=False)
             numbers = arrow.to_numpy(array, np.float64, np.nan)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            numbers = self._spelled_numbers(key, words or {})
+            numbers = self._spelled_numbers(key, words, is_strict)
         if (is_infinite := np.isinf(numbers)).any():
-            self.infinities[self._names[key]] = int(is_infinite.sum())
+            self.infinities[self._names.get(key, key)] = int(is_infinite.sum())
             return np.where(is_infinite, np.nan, numbers)
         return numbers
 
-    def _spelled_numbers(self, key: str, words: Mapping[str, float]) -> Array:
+    def _spelled_numbers(self, key: str, words: Mapping[str, float], is_strict: bool) -> Array:
         codes, values = arrow.encoded(self.array(key))
         values = arrow.as_binary(values)
         numbers = np.append(_plain_numbers(values, self._style), np.nan)
@@ -141,7 +150,7 @@ class Cells:
             number = int(text, 16) if _HEXADECIMAL.fullmatch(text) else self._style.read(text)
             numbers[at] = words.get(text.lower(), number)
             is_bad[at] = math.isnan(numbers[at]) and not is_missing(text) and text != "(empty)"
-        self.spoil(key, is_bad[codes], _why_no_number)
+        self.spoil(key, is_bad[codes] & is_strict, _why_no_number)
         found: Array = numbers[codes]
         return found
 

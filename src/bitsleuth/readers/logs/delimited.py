@@ -35,6 +35,9 @@ def delimited_records(head: Head, chunks: Iterable[bytes], name: str, notes: lis
     header = head.names or [""] * widths.most_common(1)[0][0]
     if len(header) > MAX_COLUMNS:
         raise LimitError(name, f"has over {MAX_COLUMNS:,} columns")
+    n_fitting = sum(len(cells) == len(header) for _, cells in head.sample)
+    if not head.names and 2 * n_fitting < len(head.sample):
+        raise InputError(name, "is not a flow log, a table or a capture")
     names = header if head.names else [str(at + 1) for at in range(len(header))]
     rows = [row for row in head.sample if not any(row[1][len(header) :])]
     keys = keys_of(names)

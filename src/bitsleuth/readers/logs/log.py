@@ -11,6 +11,7 @@ from bitsleuth.core.arrays import Array
 
 # The value of a category or label whose cell is empty, or says that it is.
 MISSING = "-"
+CONNECTION_SCHEMA = "connection"
 
 
 class Kind(StrEnum):

@@ -40,6 +40,8 @@ class Records:
         Reads the given columns. A kind is only a hint at the type of array to give.
     declared
         The kinds that the file itself states.
+    is_sparse
+        Whether a row leaves out what it has no value for, so that `names` may lack some columns.
     """
 
     names: Mapping[str, str]
@@ -48,6 +50,7 @@ class Records:
     has_header: bool = True
     style: NumberStyle = field(default_factory=lambda: NumberStyle("."))
     declared: Mapping[str, Kind] = field(default_factory=dict)
+    is_sparse: bool = False
 
 
 def keys_of(names: Sequence[str]) -> list[str]:

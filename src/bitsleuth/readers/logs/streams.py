@@ -5,7 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
-import select
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,18 +16,17 @@ from bitsleuth.core import units
 from bitsleuth.core.errors import InputError, LimitError, describe_os_error
 from bitsleuth.core.limits import MIB
 from bitsleuth.formats.text import text_encoding
+from bitsleuth.readers.captures.magic import HEAD_BYTES
+from bitsleuth.readers.pipes import read_ready
 
 CHUNK_BYTES = 4 * MIB
 MAX_LINE_BYTES = 16 * MIB
 
-# A pipe that stays quiet for this long is not waited on to fill a chunk.
-_QUIET_SECONDS = 0.02
-_MAGIC_BYTES = 12
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b\x08": gzip.open,
-    b"BZh91AY": bz2.open,
+    b"BZh[1-9]1AY": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
-    zstandard.FRAME_HEADER: lambda stream: _ZstdFrames(stream),
+    re.escape(zstandard.FRAME_HEADER): lambda stream: _ZstdFrames(stream),
 }
 _DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError)
 
@@ -53,67 +52,54 @@ class _ZstdFrames:
 
 
 class Content(io.RawIOBase):
-    """A stream whose reads return what has arrived, and whose first bytes are in `magic`."""
+    """A stream whose first bytes are in `magic`. From a pipe, reads return what has arrived."""
 
-    def __init__(self, stream: Any, name: str, pipe: int | None) -> None:
-        self.name, self._stream, self._pipe = name, stream, pipe
+    def __init__(self, stream: Any, name: str, is_pipe: bool = False) -> None:
+        self.name, self._stream, self._is_pipe = name, stream, is_pipe
         self._fault: InputError | None = None
         self._held = b""
-        while len(self._held) < _MAGIC_BYTES and (data := self._next(_MAGIC_BYTES)):
+        while len(self._held) < HEAD_BYTES and (data := self._next(HEAD_BYTES)):
             self._held += data
-        self.magic = self._held[:_MAGIC_BYTES]
+        self.magic = self._held[:HEAD_BYTES]
 
     def unpacked(self) -> "Content":
         """Return what is inside, if this is compressed, and otherwise itself."""
-        magic = self.magic[:3] + b"9" + self.magic[4:] if self.magic[:3] == b"BZh" else self.magic
-        for start, unpack in _UNPACKERS.items():
-            if magic.startswith(start):
-                return Content(unpack(self), self.name, self._pipe)
-        return self
+        unpack = next(
+            (own for magic, own in _UNPACKERS.items() if re.match(magic, self.magic)), None
+        )
+        return Content(unpack(self), self.name) if unpack else self
 
     def _next(self, size: int) -> bytes:
         try:
-            data: bytes = self._stream.read1(size)
+            return read_ready(self._stream, size) if self._is_pipe else self._stream.read1(size)
         except _DAMAGE as error:
             raise InputError(self.name, "its compressed stream is damaged or cut short") from error
         except OSError as error:
             raise InputError(self.name, f"cannot be read: {describe_os_error(error)}") from error
-        return data
 
-    def _is_quiet(self) -> bool:
-        return self._pipe is not None and not select.select([self._pipe], [], [], _QUIET_SECONDS)[0]
+    def fileno(self) -> int:
+        """Return the pipe's descriptor, for asking whether more has arrived."""
+        return int(self._stream.fileno()) if self._is_pipe else super().fileno()
 
-    def read(self, size: int = -1) -> bytes:
+    def read(self, size: int = CHUNK_BYTES) -> bytes:
         """Return up to `size` bytes. What precedes any damage comes before the error."""
-        if size < 0:
-            return b"".join(iter(lambda: self.read(CHUNK_BYTES), b""))
-        if self._fault and not self._held:
+        if self._fault:
             raise self._fault
-        pieces, n_bytes = [self._held], len(self._held)
+        pieces, self._held = [self._held[:size]], self._held[size:]
+        n_bytes = len(pieces[0])
+        if n_bytes and self._is_pipe:
+            return pieces[0]
         try:
-            # The bytes of `magic` may have more behind them, in a buffer that select cannot see.
-            while n_bytes < size and not (n_bytes > _MAGIC_BYTES and self._is_quiet()):
-                if self._fault or not (data := self._next(size - n_bytes)):
-                    break
+            while n_bytes < size and (data := self._next(size - n_bytes)):
                 pieces.append(data)
                 n_bytes += len(data)
+                if self._is_pipe:
+                    break
         except InputError as error:
             if not n_bytes:
                 raise
             self._fault = error
-        data = b"".join(pieces)
-        self._held = data[size:]
-        return data[:size]
-
-    def readinto(self, buffer: Any) -> int:
-        """Fill the start of `buffer` as `read` would."""
-        data = self.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def readable(self) -> bool:
-        """Say yes, as the buffered readers ask."""
-        return True
+        return b"".join(pieces)
 
 
 def line_chunks(content: Content) -> Iterator[bytes]:

@@ -13,7 +13,7 @@ from bitsleuth.readers.tables import is_mostly_numbers
 
 LABEL_NAMES = ("label", "class", "target", "labels", "attack", "attack_type", "attack_cat")
 
-_ROW_NUMBER = re.compile(r"\(1\)|unnamed:_0|index|row")
+_ROW_NUMBER = re.compile(r"\(1\)|unnamed:_0|index(_level_0)?|row")
 _IDENTIFIER = re.compile(
     r"(.+_)?(id|uid|uuid|ip|addr|address|mac|timestamp|datetime|date)|ts|time|(src|dst)(ip|addr)"
     r"|(start|end)_?time|(ipv[46]_)?(src|dst)_addr|sport|(l4_)?(src|source)_?port|ip_(src|dst)"
