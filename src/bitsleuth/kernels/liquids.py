@@ -28,7 +28,6 @@ PLACE_BITS = 16
 # The first liquid wakes the rest unless its distance is over 1.5 times its radius, plus this.
 WAKING_MARGIN = 12
 
-_RECENT_VOTES = 64
 _MIX_EARLY, _MIX_LATE = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03)
 
 
@@ -147,34 +146,49 @@ def _wins_vote(
     return needed == 0
 
 
+@leaf_kernel
+def _count_earlier(latest: Array, heard: Array, serial: int, number: int, end: int) -> int:
+    """Note a piece, and return how many before it foretold the same signature and end.
+
+    `heard` is a ring of (signature, end, previous serial with that end), and `latest` has the
+    last serial for each end. Both lengths are powers of two, and serials count from 1.
+    """
+    n_earlier, ring_mask, slot = 0, len(heard) - 1, end & (len(latest) - 1)
+    earlier = latest[slot]
+    while earlier > max(serial - len(heard), 0) and heard[earlier & ring_mask, 1] == end:
+        n_earlier += heard[earlier & ring_mask, 0] == number
+        earlier = heard[earlier & ring_mask, 2]
+    row = serial & ring_mask
+    heard[row, 0], heard[row, 1], heard[row, 2] = number, end, latest[slot]
+    latest[slot] = serial
+    return n_earlier
+
+
 @kernel
 def find_alarms(gate: Any, liquids: Any, readouts: Any, data: Bytes, found: Array) -> int:
-    """Count each (signature, end) that wins the vote, and write as many as fit into `found`.
-
-    The same one may come more than once.
-    """
-    inputs, recurrent, spacing, stride, shift, sieve, firsts, trains, numbers, reaches = gate
+    """Count each (signature, end) that wins the vote, and write as many as fit into `found`."""
+    column, (shift, sieve, firsts, trains, pieces), (n_ends, n_pending) = gate
+    inputs, recurrent, spacing, stride = column
     spans = readouts[0]
     spikes = np.empty(GATE_TICKS, np.uint32)
     work = np.empty(_WORK_WORDS, np.uint64)
-    recent = np.zeros((_RECENT_VOTES, 2), np.int64)
-    n_found = 0
+    latest, heard = np.zeros(n_ends, np.int64), np.empty((n_pending, 3), np.int64)
+    n_found = serial = 0
     for start in range(0, len(data) - GATE_TICKS - (COLUMN_TAPS - 1) * spacing + 1, stride):
         train = _spike_train(inputs, recurrent, data, start, spacing, spikes)
         slot, bits = train >> shift, sieve_bits(train)
         if sieve[slot] & bits != bits:
             continue
-        for entry in range(firsts[slot], firsts[slot + np.uint64(1)]):
-            if trains[entry] != train:
+        for row in range(firsts[slot], firsts[slot + np.uint64(1)]):
+            if trains[row] != train:
                 continue
-            number, end = numbers[entry], start + reaches[entry]
-            seen = (number + end) % _RECENT_VOTES
-            if not spans[number] <= end <= len(data) or (
-                recent[seen, 0] == number and recent[seen, 1] == end
+            number, end, n_spare = np.int64(pieces[row, 0]), start + pieces[row, 1], pieces[row, 2]
+            if not spans[number] <= end <= len(data):
+                continue
+            serial += 1
+            if _count_earlier(latest, heard, serial, number, end) == n_spare and _wins_vote(
+                liquids, readouts, number, data, end, work
             ):
-                continue
-            recent[seen, 0], recent[seen, 1] = number, end
-            if _wins_vote(liquids, readouts, number, data, end, work):
                 if n_found < len(found):
                     found[n_found, 0], found[n_found, 1] = number, end
                 n_found += 1

@@ -23,6 +23,7 @@ MAX_SIGNATURE_BYTES = 4 * KIB
 MAX_TRAINING_BYTES = 32 * MIB
 
 _BATCH_BYTES = 256 * KIB
+_MAX_SAVED_STRIDE = 256
 
 
 def _pairs(search: Callable[[Array], int], guess: int) -> Array:
@@ -32,6 +33,12 @@ def _pairs(search: Callable[[Array], int], guess: int) -> Array:
         found = np.empty((n_found, 2), np.int64)
         search(found)
     return found[:n_found]
+
+
+def _by_end(found: Array) -> tuple[Array, Array]:
+    numbers, ends = found.T
+    order = np.lexsort((numbers, ends))
+    return numbers[order], ends[order]
 
 
 class LiquidEngine:
@@ -63,7 +70,7 @@ class LiquidEngine:
         n_pieces = np.bincount(gate.numbers, minlength=len(patterns))
         self.accepted, self.declined = np.flatnonzero(n_pieces), np.flatnonzero(n_pieces == 0)
         self.context_bytes = int(self._lengths[self.accepted].max(initial=0))
-        tables = gate.tables(liquids, as_array(b"".join(patterns)), self._lengths)
+        tables = gate.tables(liquids, as_array(b"".join(patterns)), self._lengths, near)
         self._tables = tables, liquids.voters, (self._lengths, templates, radii)
 
     @classmethod
@@ -109,12 +116,7 @@ class LiquidEngine:
         if len(self.accepted):
             search = partial(kernels.find_alarms, *self._tables, read_only(data))
             found = _pairs(search, 64 + len(data) // 128)
-        if len(found) < 2:
-            return found[:, 0].copy(), found[:, 1].copy()
-        ends, numbers = np.divmod(
-            np.unique(found[:, 1] * len(self.patterns) + found[:, 0]), len(self.patterns)
-        )
-        return numbers, ends
+        return _by_end(found)
 
     def votes(self, data: bytes | Bytes, liquid: int) -> tuple[Array, Array]:
         """Return the numbers and ends for which one liquid votes, ordered by end.
@@ -131,9 +133,7 @@ class LiquidEngine:
                 states = self.liquids.packed_states(liquid, stream, ends, span)
                 pairs = _pairs(partial(kernels.read_out, states, *readouts), len(ends))
                 found.append(np.column_stack((own[pairs[:, 0]], ends[pairs[:, 1]])))
-        numbers, ends = np.concatenate(found).T
-        order = np.lexsort((numbers, ends))
-        return numbers[order], ends[order]
+        return _by_end(np.concatenate(found))
 
     def readout(self, number: int) -> tuple[Array, Array]:
         """Return a pattern's ±1 weights, in shape (liquids, 256), and its thresholds.
@@ -165,7 +165,7 @@ class LiquidEngine:
         templates = np.zeros((len(patterns), len(liquids), STATE_WORDS), np.uint64)
         radii = np.zeros(templates.shape[:2], np.int16)
         numbers = offsets = np.empty(0, np.int64)
-        is_sound = pace.spacing <= GATE_TICKS and 0 < pace.stride <= MAX_SIGNATURE_BYTES
+        is_sound = pace.spacing <= GATE_TICKS and 0 < pace.stride <= _MAX_SAVED_STRIDE
         if n_pieces:
             numbers, offsets = (
                 whole_numbers(model, f"liquid_piece_{name}", 0, most, n_pieces).astype(np.int64)

@@ -2,6 +2,7 @@
 
 It remembers the spike trains that pieces of each signature give. For every phase of its stride it
 keeps one more piece than there may be changed bytes, and no two overlap, so one always survives.
+Where it can keep a spare as well, it waits until two pieces agree, which chance seldom arranges.
 """
 
 from collections.abc import Mapping
@@ -21,6 +22,7 @@ from bitsleuth.scan.liquid.liquids import Liquids, read_only
 MIN_PIECE_VALUES = 3
 MAX_PIECE_SHARERS = 32
 
+_SHARE_WORTH_SLOWING = 0.01
 _SHARING_PENALTY_BITS = 8
 _SIEVE_BITS_PER_PIECE = 32
 
@@ -46,7 +48,7 @@ class Pace(NamedTuple):
 
 
 # Fastest first. Longer strides would leave too little choice of pieces.
-PACES = (Pace(4, 32), Pace(2, 24), Pace(2, 16), Pace(1, 7), Pace(1, 4), Pace(1, 2), Pace(1, 1))
+PACES = tuple(map(Pace, (4, 4, 2, 2, 1, 1, 1, 1), (64, 32, 24, 16, 7, 4, 2, 1)))
 # Only short signatures slow the gate further than this. Plain ones are declined.
 _EXACT_PATIENCE, _NEAR_PATIENCE = Pace(2, 24), Pace(1, 7)
 
@@ -62,7 +64,7 @@ class Gate:
     numbers: Array
     offsets: Array
 
-    def tables(self, liquids: Liquids, joined: Bytes, lengths: Array) -> tuple[Any, ...]:
+    def tables(self, liquids: Liquids, joined: Bytes, lengths: Array, near: int) -> tuple[Any, ...]:
         """Return the kernel's form, given all signatures end to end."""
         reaches = lengths[self.numbers] - self.offsets
         trains = _trains(liquids, joined, np.cumsum(lengths)[self.numbers] - reaches, self.pace)
@@ -74,8 +76,18 @@ class Gate:
         sieve = np.zeros(1 << slot_bits, np.uint64)
         np.bitwise_or.at(sieve, slots, kernels.sieve_bits.py_func(trains))  # type: ignore[attr-defined]
         firsts = np.bincount(slots + 1, minlength=len(sieve) + 1).cumsum().astype(np.int32)
-        pieces = (trains, self.numbers[order].astype(np.int32), reaches[order].astype(np.int32))
-        return liquids.inputs[0], liquids.recurrent[0], *self.pace, shift, sieve, firsts, *pieces
+
+        stride = self.pace.stride
+        phases = self.numbers * stride + self.offsets % stride
+        has_spare = np.bincount(phases)[phases] > near + 1
+        pieces = np.stack([self.numbers, reaches, has_spare], axis=1, dtype=np.int32)[order]
+        longest = int(reaches.max(initial=0))
+        most_pending = MAX_PIECE_SHARERS * (longest // stride + 1)
+        return (
+            (liquids.inputs[0], liquids.recurrent[0], *self.pace),
+            (shift, sieve, firsts, trains, pieces),
+            (1 << longest.bit_length(), 1 << most_pending.bit_length()),
+        )
 
 
 def _trains(liquids: Liquids, data: Bytes, starts: Array, pace: Pace) -> Array:
@@ -102,14 +114,17 @@ def _rarities(liquids: Liquids, groups: Groups, pace: Pace) -> list[Array]:
         trains.append(_trains(liquids, rows.ravel(), starts.ravel(), pace).reshape(starts.shape))
         counts += np.bincount(rows.ravel(), minlength=256)
     surprise = np.log2(counts.sum() / counts).astype(np.float32)
-    _, kinds, n_each = np.unique(
-        np.concatenate(trains, axis=None), return_inverse=True, return_counts=True
-    )
-    sharers = np.split(n_each[kinds], np.cumsum([each.size for each in trains])[:-1])
+    ordered = np.concatenate(trains, axis=None)
+    ordered.sort()
+    # The last entry gives every search a place to land.
+    extras = np.append(ordered[1:][ordered[1:] == ordered[:-1]], ordered[-1])
+    shared, n_others = np.unique(extras, return_counts=True)
+    n_others[-1] -= 1
 
     scores = []
-    for (_, rows), own, n_sharers in zip(groups.values(), trains, sharers, strict=True):
-        n_sharers = n_sharers.reshape(own.shape)
+    for (_, rows), own in zip(groups.values(), trains, strict=True):
+        places = np.searchsorted(shared, own)
+        n_sharers = 1 + n_others[places] * (shared[places] == own)
         score = -_SHARING_PENALTY_BITS * np.log2(n_sharers, dtype=np.float32)
         n_values = np.zeros(own.shape, np.uint8)
         bytes_at, surprise_at = (
@@ -133,10 +148,13 @@ def _choose(groups: Groups, scores: list[Array], pace: Pace, near: int) -> tuple
     for (own, _), score in zip(groups.values(), scores, strict=True):
         padded = np.pad(score, ((0, 0), (0, -score.shape[1] % pace.step)), constant_values=-np.inf)
         by_phase = padded.reshape(len(own), -1, pace.step)[:, :, : pace.stride]
-        best = np.argsort(-by_phase, axis=1, kind="stable")[:, : near + 1]
-        is_served = np.isfinite(np.take_along_axis(by_phase, best, axis=1)).all(axis=(1, 2))
-        numbers.append(np.repeat(own[is_served], (near + 1) * pace.stride))
-        offsets.append((best[is_served] * pace.step + np.arange(pace.stride)).ravel())
+        # An exact copy has its rarest piece, so it needs no spare.
+        best = np.argsort(-by_phase, axis=1, kind="stable")[:, : near + 2 if near else 1]
+        is_kept = np.isfinite(np.take_along_axis(by_phase, best, axis=1))
+        is_served = is_kept[:, near].all(axis=1)
+        is_kept &= is_served[:, None, None]
+        numbers.append(np.repeat(own, is_kept.sum(axis=(1, 2))))
+        offsets.append((best * pace.step + np.arange(pace.stride))[is_kept])
         n_served += int(is_served.sum())
     return Gate(pace, np.concatenate(numbers), np.concatenate(offsets)), n_served
 
@@ -149,14 +167,14 @@ def train_gate(liquids: Liquids, groups: Groups, near: int) -> Gate:
     fitting = [pace for pace in PACES if pace.least_bytes(near) <= min(groups)]
     n_signatures = sum(len(numbers) for numbers, _ in groups.values())
     scores: dict[int, list[Array]] = {}
-    best, most_served = None, -1
+    best, most_served, slack = None, 0, int(n_signatures * _SHARE_WORTH_SLOWING)
     for pace in [pace for pace in fitting if pace in PACES[: patience + 1]] or fitting[:1]:
         if pace.spacing not in scores:
             scores = {pace.spacing: _rarities(liquids, groups, pace)}
         gate, n_served = _choose(groups, scores[pace.spacing], pace, near)
-        if n_served > most_served:
+        if not best or n_served > most_served + slack:
             best, most_served = gate, n_served
-        if n_served == n_signatures:
+        if most_served + slack >= n_signatures:
             break
     assert best
     return best
