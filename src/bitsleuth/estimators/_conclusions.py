@@ -92,7 +92,7 @@ class Trainer:
         `hints` are rows likely to be support vectors.
         """
         n_offered, chosen = len(chosen), rare_first(chosen, self.classes)[:MAX_CONCLUSION_ROWS]
-        n_classes = np.count_nonzero(np.bincount(self.classes[chosen]))
+        n_classes = int(np.count_nonzero(np.bincount(self.classes[chosen])))
         n_seen = max(_FIRST_ROWS, _LEADING_ROWS * n_classes)
         if len(chosen) <= n_seen + _FIRST_ROWS:
             return self.solve(chosen)

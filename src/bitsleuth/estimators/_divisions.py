@@ -92,9 +92,9 @@ def _remoteness(division: Division, rows: Array, chosen: Array) -> Array:
     for batch in gen_batches(len(chosen), _BATCH_ROWS):
         heights[1:, batch] = division.heights(rows[chosen[batch]])
     gaps = ((division.prototypes[:, None] - division.prototypes) ** 2).sum(axis=2) / 2
-    outside = heights.max(axis=0) - heights
-    outside /= np.where(gaps, gaps, 1)[:, heights.argmax(axis=0)]
-    return outside
+    scales = np.where(gaps, gaps, 1)[:, heights.argmax(axis=0)]
+    shortfalls: Array = (heights.max(axis=0) - heights) / scales
+    return shortfalls
 
 
 def overlapping(division: Division, rows: Array, chosen: Array) -> list[Array]:

@@ -186,7 +186,7 @@ class SimilarityClustering(ClusterMixin, BaseEstimator):
             raise ValueError(f"contexts must have the {len(self.gamma_)} contexts that fit had")
         origin = self.cluster_centers_.mean(axis=0)
         squares = euclidean_distances(rows - origin, self.cluster_centers_ - origin, squared=True)
-        shares = np.empty_like(squares)
+        shares = np.empty(squares.shape)
         for context, sharpness in enumerate(self.gamma_ / self.beta_):
             similar = softmax(-sharpness * squares[:, own == context])
             shares[:, own == context] = weights[:, [context]] * similar

@@ -69,7 +69,8 @@ class RuleBase:
     """Rules, numbered from 0, of which exactly one covers any row.
 
     Granule 0 is the whole input, and each split divides one granule. Those never divided are the
-    rules. `accuracies` holds the validation accuracy before any split and after each.
+    rules. `accuracies` holds the validation accuracy before any split and after each; with
+    `max_rules=1` no row is held out, and it is the training accuracy.
     """
 
     granules: tuple[Granule, ...]
@@ -118,7 +119,8 @@ class RuleBase:
     def pruned(self, max_rules: int) -> Self:
         """Return the last stage of growth that had at most `max_rules` rules.
 
-        A rule that was split later keeps the conclusion it had then, from part of the rows.
+        A rule that was split later keeps the conclusion it had then, from part of the rows, and its
+        precision is that on the validation rows.
         """
         splits = self.splits[: sum(size <= max_rules for size, _ in self.history[1:])]
         granules = self.granules[: 1 + sum(split.division.n_parts for split in splits)]
@@ -250,11 +252,13 @@ class _Stored:
         if len(classes) == 1:
             return Machine.constant(classes[0], n_features)
         sizes = self.whole(stem + "sizes", len(classes))
+        biases = self.real(stem + "biases", len(classes), len(classes))
+        self.require(np.array_equal(biases, -biases.T), stem + "biases")
         return Machine(
             classes,
             sizes,
             self.real(stem + "vectors", sizes.sum(), n_features),
             self.real(stem + "weights", sizes.sum(), len(classes)),
-            self.real(stem + "biases", len(classes), len(classes)),
+            biases,
             float(gamma),
         )
