@@ -1,0 +1,113 @@
+"""Growing boosted trees with scikit-learn, and turning them into a `Forest`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bitsleuth.core.arrays import Array
+from bitsleuth.models.forests import EVERY_LEAF, N_CELLS, N_LEAVES, POINT, Forest
+
+N_ROUNDS = 60
+# Two classes take one tree a round, and so can afford more rounds.
+N_BINARY_ROUNDS = 150
+MAX_TREES = 1500
+
+_LEARNING_RATE = 0.2
+_FIELD_SHARE = 0.3
+_LEAST_FIELDS = 5
+_MAX_LEAF_ROWS = 20
+
+
+def boost(
+    cells: Array,
+    is_category: Array,
+    classes: Array,
+    weights: Array,
+    seed: int,
+    n_rounds: int | None = None,
+) -> Any:
+    """Fit a `HistGradientBoostingClassifier` to rows of cells, whose categories come first."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    sizes = np.bincount(classes)
+    n_rounds = n_rounds or (N_ROUNDS if len(sizes) > 2 else N_BINARY_ROUNDS)
+    booster = HistGradientBoostingClassifier(
+        max_iter=min(n_rounds, MAX_TREES // len(sizes)),
+        learning_rate=_LEARNING_RATE,
+        max_leaf_nodes=N_LEAVES,
+        min_samples_leaf=int(np.clip(sizes.min() // 2, 2, _MAX_LEAF_ROWS)),
+        l2_regularization=1,
+        max_features=min(max(_FIELD_SHARE, _LEAST_FIELDS / cells.shape[1]), 1.0),
+        categorical_features=is_category,
+        early_stopping=False,
+        random_state=seed,
+    )
+    # OpenMP's threads spin while they wait, which made a busy machine five times slower.
+    with threadpool_limits(1, "openmp"):
+        return booster.fit(cells, classes, sample_weight=weights / weights.mean())
+
+
+def forest_of(booster: Any, cells: Array, is_category: Array, classes: Array) -> Forest:
+    """Return the same trees as tables, with the counts of the rows that they were fitted to."""
+    # scikit-learn has no public view of these trees. A test holds the two to the same scores.
+    by_output = list(zip(*booster._predictors, strict=True))
+    shape = (len(by_output), len(by_output[0]), N_LEAVES)
+    seen = {field: np.unique(cells[:, field]) for field in np.flatnonzero(is_category).tolist()}
+    masks = np.full((cells.shape[1], N_CELLS, *shape[:2]), EVERY_LEAF, np.uint16)
+    values = np.zeros(shape)
+    for output, trees in enumerate(by_output):
+        for number, tree in enumerate(trees):
+            _tabulate(tree, seen, masks[:, :, output, number], values[output, number])
+    values[:, 0] += booster._baseline_prediction.reshape(-1, 1)
+    forest = Forest(
+        masks.reshape(len(masks), N_CELLS, -1),
+        np.rint(POINT * values).astype(np.int32),
+        np.empty(0),
+        np.empty(0),
+    )
+    return _described(forest, cells, classes)
+
+
+def _tabulate(tree: Any, seen: dict[int, Array], masks: Array, values: Array) -> None:
+    nodes = tree.nodes
+    ends = np.flatnonzero(nodes["is_leaf"])
+    values[: len(ends)] = nodes["value"][ends]
+    below = {int(node): 1 << leaf for leaf, node in enumerate(ends)}
+    # Children follow their parent.
+    for place in np.flatnonzero(nodes["is_leaf"] == 0)[::-1].tolist():
+        node = nodes[place]
+        field, left, right = int(node["feature_idx"]), below[node["left"]], below[node["right"]]
+        goes_left = np.arange(N_CELLS) <= node["num_threshold"]
+        if node["is_categorical"]:
+            words, codes = (
+                tree.raw_left_cat_bitsets[node["bitset_idx"]],
+                np.arange(len(seen[field])),
+            )
+            goes_left[:] = node["missing_go_to_left"]
+            goes_left[seen[field]] = words[codes // 32] >> codes % 32 & 1
+        masks[field] &= (EVERY_LEAF ^ np.where(goes_left, right, left)).astype(np.uint16)
+        below[place] = left | right
+    # The first field also rules out the leaves that a small tree lacks.
+    masks[0] &= below[0]
+
+
+def _described(forest: Forest, cells: Array, classes: Array) -> Forest:
+    """Count the rows in each leaf, and blame the fields that keep most normal rows out of it."""
+    n_outputs, n_rounds, _ = shape = forest.points.shape
+    leaves = np.ascontiguousarray(forest.leaves(cells).reshape(len(cells), -1).T)
+    normal = cells[classes == 0]
+    usual = np.array([np.bincount(column, minlength=N_CELLS) for column in normal.T]) + 1e-3
+    usual /= usual.sum(axis=1, keepdims=True)
+    shares, counts = np.zeros((*shape, len(usual)), np.float32), np.zeros((*shape, 2), np.int32)
+    n_classes, offsets = max(n_outputs, 2), classes.astype(np.int16) * N_LEAVES
+    for tree, place in enumerate(np.ndindex(n_outputs, n_rounds)):
+        rows = np.bincount(offsets + leaves[tree], minlength=n_classes * N_LEAVES)
+        rows = rows.reshape(n_classes, N_LEAVES)
+        counts[place] = np.column_stack([rows.sum(axis=0), rows[place[0] - n_outputs]])
+        passing = np.einsum("lfc,fc->lf", forest.admitted(tree), usual)
+        rarity = -np.log(passing.clip(1e-9, 1)).round(6)
+        gains = forest.points[place] - np.average(forest.points[place], weights=rows[0])
+        shares[place] = gains[:, None] * rarity / (rarity.sum(axis=1, keepdims=True) + 1e-9)
+    return replace(forest, shares=shares, counts=counts)

@@ -1,0 +1,66 @@
+"""Finding the columns that would let a model pass its test without learning anything."""
+
+import numpy as np
+
+from bitsleuth.core.arrays import Array
+from bitsleuth.readers.logs import MISSING, Categories
+
+_LEAST_PURITY = 0.995
+# With fewer rows for each value, a column is pure by chance.
+_LEAST_ROWS_PER_VALUE = 5
+_LEAST_COUNTER_ROWS = 100
+_LEAST_RISING_SHARE = 0.99
+
+
+def objection(column: Array | Categories, classes: Array, is_standard: bool) -> str | None:
+    """Return why a column must not be learnt from, if it must not.
+
+    Parameters
+    ----------
+    classes
+        0 for normal, higher for attacks and -1 for unlabelled, with rows in the order read.
+    is_standard
+        Whether a known layout measures the column. However well that does, it does so honestly.
+    """
+    if isinstance(column, Categories):
+        if {column.values[code] for code in np.unique(column.codes)} == {MISSING}:
+            return "is always empty"
+    elif np.isnan(column).all():
+        return "is always empty"
+    if is_standard:
+        return None
+    if not isinstance(column, Categories) and _is_counter(column):
+        return "only counts rows or time"
+    is_labelled = classes >= 0
+    if len(np.unique(classes[is_labelled])) > 1 and _leaks(
+        column[is_labelled], classes[is_labelled]
+    ):
+        return "gives away the label"
+    return None
+
+
+def _is_counter(column: Array) -> bool:
+    steps = np.diff(column)
+    if len(steps) < _LEAST_COUNTER_ROWS:
+        return False
+    return bool(np.mean(steps >= 0) >= _LEAST_RISING_SHARE and np.mean(steps > 0) > 0.5)
+
+
+def _leaks(column: Array | Categories, classes: Array) -> bool:
+    """A leak is the label again, in other words. A measurement varies within a class."""
+    is_text = isinstance(column, Categories)
+    values = column.codes if isinstance(column, Categories) else column
+    distinct, codes = np.unique(values, return_inverse=True)
+    if len(distinct) * _LEAST_ROWS_PER_VALUE > len(codes):
+        return False
+    n_classes = classes.max() + 1
+    table = np.bincount(codes * n_classes + classes, minlength=len(distinct) * n_classes)
+    table = table.reshape(-1, n_classes)
+    table = table[:, table.any(axis=0)]
+    # Each side counts alike, or a column that ignores a rare class would look pure.
+    sides = np.column_stack([table[:, 0], table[:, 1:].sum(axis=1)])
+    shares = sides / sides.sum(axis=0)
+    if shares.max(axis=1).sum() / 2 < _LEAST_PURITY:
+        return False
+    is_recoding = table.max(axis=0).sum() >= _LEAST_PURITY * len(codes)
+    return bool(is_text or (is_recoding and shares[:, 0].max() >= _LEAST_PURITY))
