@@ -182,7 +182,7 @@ def find_alarms(gate: Any, liquids: Any, readouts: Any, data: Bytes, found: Arra
         for row in range(firsts[slot], firsts[slot + np.uint64(1)]):
             if trains[row] != train:
                 continue
-            number, end, n_spare = np.int64(pieces[row, 0]), start + pieces[row, 1], pieces[row, 2]
+            number, end, n_spare = pieces[row, 0], start + pieces[row, 1], pieces[row, 2]
             if not spans[number] <= end <= len(data):
                 continue
             serial += 1

@@ -41,6 +41,10 @@ def _all(value: int) -> Any:
     return ir.Constant(_COLUMN, [value] * COLUMN_NEURONS)
 
 
+def _at_rest(builder: Any) -> Any:
+    return cgutils.alloca_once_value(builder, _all(0))  # type: ignore[no-untyped-call]
+
+
 def _row(builder: Any, weights: Any, number: Any) -> Any:
     rows = builder.bitcast(weights, _COLUMN.as_pointer())
     return builder.load(builder.gep(rows, [number]), align=1)
@@ -53,8 +57,7 @@ def _simulator(n_columns: int) -> Callable[..., None]:
             for n in range(4)
         )
         first, tap_spacing, n_ticks = values[4:]
-        potentials = [cgutils.alloca_once_value(builder, _all(0)) for _ in range(n_columns)]
-        fired = [cgutils.alloca_once_value(builder, _all(0)) for _ in range(n_columns)]
+        potentials, fired = ([_at_rest(builder) for _ in range(n_columns)] for _ in range(2))
         with cgutils.for_range(builder, n_ticks) as tick:
             before = [builder.load(column) for column in fired]
             now = builder.gep(heard, [builder.add(first, tick.index)])

@@ -97,7 +97,8 @@ class Trial:
         self.n_copies = len(self._planted)
         spans = np.array([len(engine.patterns[number]) for number in engine.accepted.tolist()])
         n_places = int(np.maximum(len(self.stream.data) - spans + 1, 0).sum())
-        self.n_chances = n_places - int((~self._kinds[1]).sum())
+        n_unplanted_copies = int((~np.logical_or(*self._kinds)).sum())
+        self.n_chances = n_places - self.n_copies - n_unplanted_copies
 
     def _keys(self, numbers: Array, ends: Array) -> Array:
         keys: Array = ends * len(self.engine.patterns) + numbers
