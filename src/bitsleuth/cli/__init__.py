@@ -18,7 +18,7 @@ EXIT_BAD_INPUT = 2
 _EXIT_INTERRUPTED = 130
 
 # Each is a module here with a `command`, imported only when it runs.
-COMMANDS = ("audit", "identify", "lab")
+COMMANDS = ("audit", "flows", "identify", "lab", "liquid", "scan")
 
 
 class _LazyGroup(click.Group):

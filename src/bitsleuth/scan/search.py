@@ -119,7 +119,10 @@ class Search:
             kept = np.flatnonzero(is_inside & is_anchor)
             kept = kept[np.argsort(starts[kept], kind="stable")]
             anchors, starts = numbers[kept] - self._n_signatures, starts[kept]
-        return Found(rows, self.compound.sweep(batch, anchors, starts) if self.compound else None)
+        if not self.compound:
+            return Found(rows, None)
+        events = self.compound.sweep(batch, anchors, starts, most)
+        return None if events is None else Found(rows, events)
 
     def _find_strings(self, data: Bytes, most: int | None) -> Array | None:
         """Return rows of (end, string, distance)."""

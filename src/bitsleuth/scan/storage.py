@@ -90,6 +90,8 @@ def _unpack(model: ModelFile) -> SavedSet:
     notes = model.metadata
     text = model.array("text", None).tobytes()
     places = model.array("places", len(notes["names"]) + 1).tolist()
+    if places != sorted(places) or (places[0], places[-1]) != (0, len(text) - 1):
+        raise ValueError("the places do not divide the text")
     caseless, lines = set(notes["caseless"]), list(reversed(notes["lines"]))
     signatures = [
         Signature(str(name), "", text[start:end], index in caseless)

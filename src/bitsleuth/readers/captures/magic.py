@@ -7,6 +7,8 @@ HEAD_BYTES = 24
 
 # For each magic number: nanoseconds in a tick, and bytes in a record's header.
 _PCAP_KINDS = {0xA1B2C3D4: (1000, 16), 0xA1B23C4D: (1, 16), 0xA1B2CD34: (1000, 24)}
+_SECTION = 0x0A0D0D0A
+MAGICS = [struct.pack(order + "I", magic) for order in "<>" for magic in (*_PCAP_KINDS, _SECTION)]
 
 
 class PcapHeader(NamedTuple):
@@ -31,7 +33,7 @@ def section_order(head: bytes) -> str | None:
     """Return the byte order, '<' or '>', of the pcapng section that `head` begins, if it does."""
     for order in "<>" if len(head) >= HEAD_BYTES else "":
         kind, length, magic, major = struct.unpack_from(order + "IIIH", head)
-        if (kind, magic, major) == (0x0A0D0D0A, 0x1A2B3C4D, 1) and length >= 28 and not length % 4:
+        if (kind, magic, major) == (_SECTION, 0x1A2B3C4D, 1) and length >= 28 and not length % 4:
             return order
     return None
 
