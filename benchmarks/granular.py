@@ -112,7 +112,7 @@ def granular_tables(rng: random.Random, data: Path, _: int) -> None:
     for name, values in (("Ecoli", rows), ("Ecoli, standardised", scale(rows))):
         _race(name, {**_OURS, "SVC, C = 1": lambda _: SVC()}, (values, labels), 0.2, seeds)
     rows, labels = encoded(data / _UNSW)
-    table = rows, np.char.lower(labels) != "normal"
+    table = rows, ~np.isin(np.char.lower(labels), ["normal", "0"])
     title = f"UNSW-NB15, binary, {len(rows):,} rows"
     _race(title, {**_OURS, "LightGBM": _lightgbm}, table, 0.5, seeds[:_SPLITS])
 

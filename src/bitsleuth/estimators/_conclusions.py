@@ -72,7 +72,10 @@ class Trainer:
 
     def n_errors(self, machine: Machine, chosen: Array) -> int:
         """Return how many of the rows a machine gets wrong."""
-        return int((machine.decide(self.rows, chosen)[0] != self.classes[chosen]).sum())
+        return sum(
+            int((machine.decide(self.rows, batch)[0] != self.classes[batch]).sum())
+            for batch in np.array_split(chosen, 1 + len(chosen) // MAX_CONCLUSION_ROWS)
+        )
 
     def margins(self, machine: Machine, chosen: Array) -> Array:
         """Return the least margin of each row's own class, or -1 if the machine lacks that."""

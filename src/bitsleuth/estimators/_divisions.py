@@ -88,12 +88,12 @@ def _remoteness(division: Division, rows: Array, chosen: Array) -> Array:
         beyond = rows[chosen, division.feature] - np.float64(division.threshold)
         outside: Array = np.maximum([beyond, -beyond], 0) / (beyond.std() or 1)
         return outside
-    heights = np.zeros((division.n_parts, len(chosen)))
-    for batch in gen_batches(len(chosen), _BATCH_ROWS):
-        heights[1:, batch] = division.heights(rows[chosen[batch]])
     gaps = ((division.prototypes[:, None] - division.prototypes) ** 2).sum(axis=2) / 2
-    scales = np.where(gaps, gaps, 1)[:, heights.argmax(axis=0)]
-    shortfalls: Array = (heights.max(axis=0) - heights) / scales
+    gaps[gaps == 0] = 1
+    shortfalls = np.empty((division.n_parts, len(chosen)), np.float32)
+    for batch in gen_batches(len(chosen), _BATCH_ROWS):
+        heights = np.insert(division.heights(rows[chosen[batch]]), 0, 0, axis=0)
+        shortfalls[:, batch] = (heights.max(axis=0) - heights) / gaps[:, heights.argmax(axis=0)]
     return shortfalls
 
 

@@ -118,11 +118,11 @@ class SimilarityClustering(ClusterMixin, BaseEstimator):
 
     Examples
     --------
-    >>> rows = [[0.0], [0.1], [0.2], [5.0], [5.1]]
+    >>> rows = [[0.0], [0.1], [0.2], [0.3], [5.0], [5.1]]
     >>> SimilarityClustering().fit_predict(rows).tolist()
-    [0, 0, 0, 1, 1]
-    >>> SimilarityClustering().fit_predict(rows, contexts=["a", "a", "b", "a", "a"]).tolist()
-    [0, 0, 2, 1, 1]
+    [0, 0, 0, 0, 1, 1]
+    >>> SimilarityClustering().fit_predict(rows, contexts=list("aaabaa")).tolist()
+    [0, 0, 0, 2, 1, 1]
     """
 
     def __init__(
