@@ -1,5 +1,6 @@
 """Files, pipes, saved sets and the gate, through the library."""
 
+import bz2
 import gzip
 import io
 import lzma
@@ -91,7 +92,7 @@ def test_bad_inputs_and_captures_keep_their_places():
     assert [each[0] for each in scanned(scanner, sources, raw=True)] == ["first", "missing", "last"]
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, lzma.compress, zstandard.compress])
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstandard.compress])
 def test_compressed_captures_are_opened(pack, rng):
     packed = pack(pcap(Sender().whole(b"a needle" + rng.randbytes(400_000), size=1000)))
     scanner = Scanner.from_patterns([b"needle"])

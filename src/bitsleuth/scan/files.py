@@ -3,9 +3,9 @@
 import io
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from bitsleuth.core.arrays import as_array
 from bitsleuth.core.errors import InputError, LimitError
 from bitsleuth.core.limits import KIB
 from bitsleuth.readers.batches import LULL, Batch, Overlapper
-from bitsleuth.readers.captures.magic import HEAD_BYTES, MAGICS, is_capture
-from bitsleuth.readers.content import Content, is_packed
+from bitsleuth.readers.captures.finding import find_capture
 from bitsleuth.readers.files import Source
 from bitsleuth.readers.pipes import is_ready, read_ready
 from bitsleuth.scan.matches import Matches
@@ -99,16 +98,17 @@ class _Reader:
         if is_pipe:
             yield from self._packed()
             yield LULL
-            head = _pipe_head(stream)
+            head = read_ready(stream, _SMALL_FILE_BYTES)
         else:
             # A file may have grown, and the system's own files claim to be empty.
             wanted = min((source.size_bytes or _PAGE_BYTES) + 1, _SMALL_FILE_BYTES)
             head = stream.read(wanted)
+        if not self._raw:
+            self.capture, head = find_capture(head, stream, source.name)
         self._on_progress(len(head))
-        self.capture = None if self._raw else _as_capture(head, stream, source.name)
         if self.capture:
             return
-        if is_pipe or len(head) == wanted:
+        if is_pipe or len(head) >= wanted:
             yield from self._packed()
             yield from self._pieces(number, head, stream, is_pipe)
             return
@@ -140,28 +140,6 @@ class _Reader:
                 batch = pieces.filled(size, is_last=size < most)
             self._on_progress(size)
         yield batch
-
-
-def _pipe_head(stream: io.BufferedReader) -> bytes:
-    """Return what has arrived. Wait for more only if it may be the start of a capture."""
-    head = read_ready(stream, _SMALL_FILE_BYTES)
-    if head and any(magic.startswith(head[:4]) for magic in MAGICS):
-        head += stream.read(max(HEAD_BYTES - len(head), 0))
-    return head + stream.read(max(_PAGE_BYTES - len(head), 0)) if is_packed(head) else head
-
-
-def _as_capture(head: bytes, stream: io.BufferedReader, name: str) -> IO[bytes] | None:
-    """Return the capture, plain or compressed, that began with `head`, if one did."""
-    magic = head
-    if is_packed(head):
-        with suppress(InputError):
-            magic = Content(io.BytesIO(head), name).unpacked().magic
-    if not is_capture(magic):
-        return None
-    if magic is head and stream.seekable():
-        stream.seek(-len(head), io.SEEK_CUR)
-        return stream
-    return cast(IO[bytes], Content(stream, name, not stream.seekable(), head).unpacked())
 
 
 def _plain_findings(
