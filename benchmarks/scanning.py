@@ -170,6 +170,6 @@ def command_speed(rng: random.Random, data: Path, trials: int) -> None:
         pipe = f'for i in $(seq 10); do cat "{folder}/large"; done | "$@" -s "{folder}/set.ndb" -'
         command = ["sh", "-c", pipe, "sh", *BITSLEUTH, "scan"]
         assert subprocess.run(command, capture_output=True, check=False).returncode == 1
-        start = time.perf_counter()
+        begun = time.perf_counter()
         peak = peak_megabytes(command)
-        print(f"\n10 GiB from a pipe: {time.perf_counter() - start:.1f} s and {peak:.0f} MB")
+        print(f"\n10 GiB from a pipe: {time.perf_counter() - begun:.1f} s and {peak:.0f} MB")
