@@ -37,7 +37,7 @@ from bitsleuth.readers.captures import (
 )
 from bitsleuth.readers.captures.store import Capacity
 from bitsleuth.scan import Scanner
-from bitsleuth.scan.captures import scan_capture, scan_streams
+from bitsleuth.scan.captures import reassembler_for, scan_capture, scan_streams
 
 NEEDLE, OTHER = b"a needle to find", b"some other bytes"
 SMALL = Capacity(1 << 14, 256, 16)
@@ -91,6 +91,8 @@ def streams(capture, overlap_bytes, capacity=None, **pace):
         assert (batch.runs["start"][1:] >= batch.runs["end"][:-1]).all()
         for run, origin in zip(batch.runs.tolist(), batch.origins, strict=True):
             stream, offset, start, fresh, end, is_last = run
+            if origin["part"] not in (Part.TCP, Part.HTTP_BODY):
+                continue
             assert stream not in ended
             assert offset == max(len(data[stream]) - overlap_bytes, 0)
             assert batch.data[start:fresh].tobytes() == data[stream][offset:]
@@ -138,8 +140,7 @@ def test_streams_survive_reordering_resending_wrapping_and_fragments(seed):
     capacity = Capacity(1 << 14, 256, 16) if is_small else None
     step, overlap_bytes = rng.choice([3, 50, 10**6]), rng.choice([0, 5, 300])
     found = streams(pcap(packets, 1), overlap_bytes, capacity, step=step, is_quiet=seed % 3 == 0)
-    assert [each for each in found if each[0] == Part.TCP] == sent
-    assert is_small or len(found) == len(sent)
+    assert found == sent
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -213,8 +214,14 @@ def test_a_reused_port_is_a_new_stream(scanner, pace, initial):
 
 @pytest.mark.parametrize(
     "stray",
-    [A.send(8, flags=RST), A.send(8, flags=FIN), A.send(7, b"\0"), A.syn()]
-    + [Sender(initial=999).syn(), A.send(2**30, b"far")],
+    [
+        A.send(8, flags=RST),
+        A.send(8, flags=FIN),
+        A.send(7, b"\0"),
+        A.syn(),
+        Sender(initial=999).syn(),
+        A.send(2**30, b"far"),
+    ],
 )
 def test_a_stray_packet_does_not_split_a_match(scanner, pace, stray):
     found = scan(scanner, [A.syn(), A.send(0, NEEDLE[:8]), stray, A.send(8, NEEDLE[8:])], **pace)
@@ -397,3 +404,17 @@ def test_damaged_packets_never_raise(scanner, rng):
             packet[rng.randrange(min(len(packet), rng.choice([10, 50, 999])))] = rng.randrange(256)
         n_found += len(scan(scanner, damaged, SMALL, step=rng.choice([4, 99])).hits)
     assert n_found
+
+
+def test_a_plain_download_is_a_file_to_signatures_with_a_target_or_offset(tmp_path, pace):
+    lines = ["elf:6:*:61616161", "placed:0:4:62626262", "anywhere:0:*:63636363"]
+    (tmp_path / "set.ndb").write_text("\n".join(lines))
+    scanner = Scanner.from_file(tmp_path / "set.ndb", jobs=1)
+    body = b"\x7fELFbbbb" + b"." * 200 + b"aaaacccc"
+    capture = pcap(A.whole((message := response(body)) + b"HTTP/1.0 200 OK\r\n\r\n" + body, 30))
+    found = scan_streams(scanner, reassembler_for(scanner).batches(pushes(capture, **pace)))
+    hits = [(p, m.index, m.start) for f in found for p, m in zip(f.parts, f.matches, strict=True)]
+    assert sorted(hits) == sorted(
+        [("http-body", 0, 208), ("http-body", 1, 4)] * 2
+        + [("tcp", 2, len(message) + after) for after in (-4, 19 + 212)]
+    )

@@ -1,4 +1,4 @@
-"""Following HTTP/1 (RFC 9112) through TCP streams, to take out chunked and compressed bodies."""
+"""Following HTTP/1 (RFC 9112) through TCP streams, to take out the bodies."""
 
 from functools import reduce
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels.compiler import leaf_kernel
+from bitsleuth.kernels.copying import copy, prefetch_row
 
 # The fields of a stream that hold its parser. All zeros awaits a message.
 PARSER = [
@@ -18,11 +19,12 @@ PIECE = np.dtype(
     [(name, "i8") for name in ("run", "coding", "raw_start", "raw_end", "skipped_bytes")]
     + [(name, "i8") for name in ("start", "first_mark", "n_marks", "ending")]
 )
-IDENTITY, DEFLATE, UNSUPPORTED = range(3)
+# A PLAIN body is neither chunked nor compressed.
+IDENTITY, DEFLATE, UNSUPPORTED, PLAIN = range(4)
 UNFINISHED, FINISHED, MALFORMED = range(3)
 
 # The states from _BODY on are inside a body that is being taken out.
-_START, _LOST, _REQUEST_LINE, _SKIPPED_LINE, _NAME, _VALUE, _BODY_START, _PLAIN = range(8)
+_START, _LOST, _REQUEST_LINE, _SKIPPED_LINE, _NAME, _VALUE, _BODY_START, _PASSED = range(8)
 _BODY, _CHUNK_SIZE, _CHUNK_LINE, _CHUNK = range(8, 12)
 _LENGTH_FIELD, _TRANSFER_FIELD, _CONTENT_FIELD = range(1, 4)
 _ENDLESS = 1 << 58
@@ -46,7 +48,8 @@ _HTTP, _HTTP_1 = int.from_bytes(b"HTTP"), int.from_bytes(b"TTP/1.")
 @leaf_kernel
 def _read_head(parser: Any, data: Bytes, at: int, end: int) -> int:
     """Read a message's first line and fields, and return where it or `data[:end]` stops."""
-    state, token = np.int64(parser["state"]), parser["token"]
+    state: Any = np.int64(parser["state"])
+    token = parser["token"]
     while at < end and state not in (_LOST, _BODY_START):
         if state == _SKIPPED_LINE:
             while at < end - 1 and data[np.uint64(at)] != _LF:
@@ -97,18 +100,20 @@ def _read_head(parser: Any, data: Bytes, at: int, end: int) -> int:
         elif byte > _SPACE:
             token = (token * 131 + (byte | 32)) & _TOKEN_MASK
         if following != state:
-            state, token = following, 0  # type: ignore[assignment]
+            state, token = following, 0
     parser["state"], parser["token"] = state, token
     return at
 
 
 @leaf_kernel
-def _enter_body(parser: Any, data: Bytes, at: int, end: int) -> None:
+def _enter_body(parser: Any, data: Bytes, at: int, end: int, takes_plain: bool) -> None:
     """Choose how to read the body that the fields announced, if `data[at:end]` begins one."""
     # The answer to a HEAD, or a 304, has the fields and no body.
     is_absent = bool(parser["is_response"])
     for step in range(min(len(_RESPONSE), end - at)):
         is_absent &= data[at + step] == _RESPONSE[step]
+    if takes_plain and not parser["coding"] and not parser["is_chunked"]:
+        parser["coding"] = PLAIN
     if parser["left_bytes"] < 0:
         parser["left_bytes"] = _ENDLESS if parser["is_response"] and parser["coding"] else 0
     if is_absent or not (parser["is_chunked"] or parser["left_bytes"]):
@@ -116,7 +121,7 @@ def _enter_body(parser: Any, data: Bytes, at: int, end: int) -> None:
     elif parser["is_chunked"]:
         parser["state"], parser["left_bytes"] = _CHUNK_SIZE, -1
     else:
-        parser["state"] = _BODY if parser["coding"] else _PLAIN
+        parser["state"] = _BODY if parser["coding"] else _PASSED
 
 
 @leaf_kernel
@@ -149,17 +154,19 @@ def take_bodies(
     run_slots: Array,
     marks: Array,
     streams: Array,
+    takes_plain: bool,
     bodies: Bytes,
     pieces: Array,
     body_marks: Array,
 ) -> tuple[int, int]:
-    """Copy the bodies in the runs, without chunk lines. Return the counts of pieces and marks.
+    """Copy out the encoded bodies, or all, less chunk lines. Return how many pieces and marks.
 
-    There are at most 3 pieces for each run and 1 for each 20 bytes, and a mark for each piece and
+    There are at most 3 pieces for each run and 1 for each 12 bytes, and a mark for each piece and
     each of `marks`. Where it loses its way, the parser tries each segment's start for a message.
     """
     place = n_pieces = n_marks = mark = 0
     for number in range(len(runs)):
+        prefetch_row(streams, run_slots[min(number + 8, len(runs) - 1)])
         run, parser = runs[number], streams[run_slots[number]]
         at, shift = run["fresh"], run["offset"] - run["start"]
         gap, parser["parsed"] = at + shift - parser["parsed"], run["end"] + shift
@@ -179,7 +186,7 @@ def take_bodies(
             while marks[mark]["end"] <= at:
                 mark += 1
             end, ending = marks[mark]["end"], UNFINISHED
-            is_counting = state == _PLAIN or state == _BODY or state == _CHUNK  # noqa: SIM109
+            is_counting = state in (_PASSED, _BODY, _CHUNK)
             if gap and not (is_counting and gap <= parser["left_bytes"]):
                 parser["state"], parser["token"], gap, ending = _START, 0, 0, FINISHED
             elif is_counting:
@@ -187,8 +194,7 @@ def take_bodies(
                 parser["left_bytes"] -= gap + size
                 gap = 0
                 if is_open and size:
-                    for step in range(size):
-                        bodies[np.uint64(place + step)] = data[np.uint64(at + step)]
+                    copy(data, at, bodies, place, size)
                     place += size
                     n_marks += marked != mark
                     pieces[n_pieces - 1]["n_marks"] += marked != mark
@@ -205,7 +211,7 @@ def take_bodies(
                     at = end
             elif state == _BODY_START:
                 parser["body_from"] = at + shift
-                _enter_body(parser, data, at, run["end"])
+                _enter_body(parser, data, at, run["end"], takes_plain)
             elif state > _BODY:
                 ending = _read_chunk_line(parser, np.int64(data[at]))  # type: ignore[arg-type]
                 at += 1

@@ -166,8 +166,8 @@ def _read_ip(data: Bytes, at: int, end: int, cut_bytes: int, row: Any) -> bool:
 @leaf_kernel
 def _open_tunnel(data: Bytes, row: Any) -> tuple[int, int]:
     """Return the EtherType and place of what the packet carries, if it is a tunnel's."""
-    at, protocol = np.int64(row["payload_start"]), row["protocol"]
-    kind: Any = _NONE
+    at: Any = np.int64(row["payload_start"])
+    kind, protocol = _NONE, row["protocol"]
     if row["more_fragments"] or row["fragment_offset"] or at + 28 > row["payload_end"]:
         pass
     elif protocol in (4, 41):
@@ -181,7 +181,7 @@ def _open_tunnel(data: Bytes, row: Any) -> tuple[int, int]:
         kind, at = _ETHERNET, at + 8
     elif protocol == UDP and row["destination_port"] == 6081 and data[at] < 64:  # Geneve
         kind, at = _short(data, at + 2), at + 8 + 4 * np.int64(data[at])
-    return kind, at  # type: ignore[return-value]
+    return kind, at
 
 
 @leaf_kernel
@@ -193,7 +193,8 @@ def dissect(data: Bytes, frames: Array, rows: Array, outcomes: Bytes) -> int:
     n = 0
     for number in range(len(frames)):
         frame = frames[number]
-        end, cut_bytes = frame["end"], frame["cut_bytes"]
+        end: Any = frame["end"]
+        cut_bytes: Any = frame["cut_bytes"]
         kind, at = _open_link(data, frame["start"], end, frame["link"])
         at = _find_ip(data, at, end, kind)
         if at < 0:

@@ -1,12 +1,24 @@
 """Reading filed TCP segments out as runs of consecutive bytes."""
 
+from typing import Any
+
 import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels.compiler import leaf_kernel
-from bitsleuth.kernels.segments import NEVER, copy, locate
+from bitsleuth.kernels.copying import copy, prefetch_row
+from bitsleuth.kernels.segments import NEVER, locate
+from bitsleuth.kernels.words import prefetch
 
 UNKNOWN, ON_TIME, LATE = range(3)
+
+_AHEAD = 4
+
+
+@leaf_kernel
+def _prefetch_bytes(segment: Any, arena: Bytes) -> None:
+    for line in range(0, min(segment["size"], 1536), 64):
+        prefetch(arena, segment["place"] + line)
 
 
 @leaf_kernel
@@ -38,6 +50,15 @@ def read_streams(
     tally = tallies[0]
     place = n_runs = n_marks = 0
     for number in range(len(slots)):
+        if number + 3 * _AHEAD < len(slots):
+            # With many streams, the time goes in waiting for each, its segments and their bytes.
+            prefetch_row(streams, slots[number + 3 * _AHEAD])
+            later, sooner = streams[slots[number + 2 * _AHEAD]], streams[slots[number + _AHEAD]]
+            for end in (later["first"], later["last"]):
+                prefetch_row(segments, end)
+            for end in (sooner["first"], sooner["last"]):
+                if end >= 0:
+                    _prefetch_bytes(segments[end], arena)
         slot = slots[number]
         stream = streams[slot]
         stream["is_listed"] = False
@@ -79,6 +100,8 @@ def read_streams(
                 skipped = offset - segment["offset"]
                 if skipped < 0:
                     break
+                if segment["after"] >= 0:
+                    _prefetch_bytes(segments[segment["after"]], arena)
                 size = min(segment["size"] - skipped, len(data) - place)
                 copy(arena, segment["place"] + skipped, data, place, size)
                 place += size

@@ -11,8 +11,10 @@ import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels.compiler import leaf_kernel
+from bitsleuth.kernels.copying import copy, prefetch_row
 from bitsleuth.kernels.http import PARSER
 from bitsleuth.kernels.packets import ACK, ENDS, FIN, RST, SYN, TCP
+from bitsleuth.kernels.words import prefetch
 
 NEVER = -(1 << 62)
 # A segment farther than this from a stream's others is taken to be of another connection.
@@ -51,6 +53,7 @@ TALLY = np.dtype(
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _MOST_REUSES = 8
 _SHORT_WALK = 8
+_AHEAD = 6
 _REORDERING_NS = 10**9
 
 
@@ -61,12 +64,16 @@ def _stir(state: Any, word: Any) -> Any:
 
 
 @leaf_kernel
-def _look_up(ends: Any, streams: Array, table: Array, seed: Any) -> tuple[int, int]:
-    """Return the hash of a packet's or stream's ends, and their cell, which holds slot + 1."""
+def _digest(ends: Any, seed: Any) -> Any:
     code = _stir(_stir(seed, ends["source_low"]), ends["destination_low"])
     code = _stir(_stir(code, ends["source_high"]), ends["destination_high"])
     code = _stir(code, np.uint64(ends["source_port"] << 16 | ends["destination_port"]))
-    digest: Any = np.int64(code >> np.uint64(1))
+    return np.int64(code >> np.uint64(1))
+
+
+@leaf_kernel
+def _look_up(ends: Any, digest: int, streams: Array, table: Array) -> int:
+    """Return the cell, which holds slot + 1, for the ends of a packet or a stream."""
     cell = digest & len(table) - 1
     while table[cell]:
         other = streams[table[cell] - 1]
@@ -80,14 +87,17 @@ def _look_up(ends: Any, streams: Array, table: Array, seed: Any) -> tuple[int, i
         ):
             break
         cell = cell + 1 & len(table) - 1
-    return digest, cell
+    return cell
 
 
 @leaf_kernel
 def index_streams(streams: Array, table: Array, seed: Any, digests: Array) -> None:
     """Fill an empty table, linking each stream to the one that had its ends before."""
     for slot in range(len(streams)):
-        digests[slot], cell = _look_up(streams[slot], streams, table, seed)
+        digests[slot] = _digest(streams[slot], seed)
+    for slot in range(len(streams)):
+        prefetch(table, digests[min(slot + _AHEAD, len(streams) - 1)] & len(table) - 1)
+        cell = _look_up(streams[slot], digests[slot], streams, table)
         streams[slot]["previous"], table[cell] = table[cell] - 1, slot + 1
 
 
@@ -123,13 +133,6 @@ def locate(stream: Any, slot: int, offset: int, segments: Array, hints: Array) -
         cell = np.int64(_stir(_stir(slot, shift), offset >> shift) >> np.uint64(1)) & len(hints) - 1
         hints[cell] = at
     return at
-
-
-@leaf_kernel
-def copy(source: Bytes, start: int, target: Bytes, place: int, size: int) -> None:
-    """Copy forwards. Unsigned places let the loop vectorise."""
-    for step in range(size):
-        target[np.uint64(place + step)] = source[np.uint64(start + step)]
 
 
 @leaf_kernel
@@ -194,6 +197,7 @@ def file_packets(
     segments: Array,
     hints: Array,
     arena: Bytes,
+    digests: Array,
     listed: Array,
     patches: Array,
     tallies: Array,
@@ -201,11 +205,20 @@ def file_packets(
     """File the TCP packets of `rows`, and return how many rows there was room for.
 
     Streams that changed are added to `listed`. `evicted` has a bit set for the ends of each stream
-    that was forgotten while open. `listed` and `patches` need room for one item a row.
+    that was forgotten while open. `digests`, `listed` and `patches` need an item for each row.
     """
     tally = tallies[0]
     for number in range(len(rows)):
-        row = rows[number]
+        digests[number] = _digest(rows[number], tally["seed"])
+    for number in range(len(rows)):
+        if number + 3 * _AHEAD < len(rows):
+            # With many streams, the time goes in waiting for the cell, its stream and its segment.
+            prefetch(table, digests[number + 3 * _AHEAD] & len(table) - 1)
+            later = table[digests[number + 2 * _AHEAD] & len(table) - 1]
+            sooner = table[digests[number + _AHEAD] & len(table) - 1]
+            prefetch_row(streams, later - 1 if later else tally["streams"] + _AHEAD)
+            prefetch_row(segments, streams[max(sooner - 1, 0)]["last"])
+        row, digest = rows[number], digests[number]
         flags, start = row["tcp_flags"], np.int64(row["payload_start"])
         size = row["payload_end"] - start
         if row["protocol"] != TCP or row["more_fragments"] or row["fragment_offset"]:
@@ -213,7 +226,7 @@ def file_packets(
         if not size and not flags & (SYN | FIN | RST):
             continue
         sequence = row["sequence"] + (1 if flags & SYN else 0)
-        digest, cell = _look_up(row, streams, table, tally["seed"])
+        cell = _look_up(row, digest, streams, table)
         slot = _choose(row, sequence, table[cell] - 1, streams, segments)
         if slot < 0:
             if not size and not flags & SYN:
@@ -302,12 +315,3 @@ def file_packets(
         if offset < end:
             return number
     return len(rows)
-
-
-@leaf_kernel
-def gather(source: Bytes, starts: Array, sizes: Array, target: Bytes) -> None:
-    """Lay pieces end to end. `target` may be `source`, if they are in order."""
-    place = 0
-    for number in range(len(starts)):
-        copy(source, starts[number], target, place, sizes[number])
-        place += sizes[number]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import IO, TYPE_CHECKING, cast
 
 import numpy as np
@@ -51,7 +52,7 @@ class CaptureFindings:
         """Each match's connection. The matches of one stream share one object."""
         streams = self.matches.rows["stream"]
         _, firsts, places = np.unique(streams, return_index=True, return_inverse=True)
-        distinct = [Connection.of(origin) for origin in self.origins[firsts]]
+        distinct = list(map(Connection.of, self.origins.take(firsts).tolist()))
         return [distinct[place] for place in places.tolist()]
 
     @property
@@ -68,14 +69,25 @@ def scan_capture(scanner: "Scanner", stream: IO[bytes], name: str) -> Iterator[C
     InputError
         If `stream` does not begin as a capture does.
     """
-    reassembler = Reassembler(scanner.overlap_bytes)
+    reassembler = reassembler_for(scanner)
     yield from scan_streams(scanner, reassembler.batches(read_packets(stream, name)))
     yield CaptureFindings(faults=tuple(reassembler.faults), notes=tuple(reassembler.notes))
 
 
+def reassembler_for(scanner: "Scanner") -> Reassembler:
+    """Return a reassembler that gives all the streams in which `scanner` could find something."""
+    return Reassembler(scanner.overlap_bytes, plain_bodies=bool(_are_placed(scanner).any()))
+
+
+@lru_cache(maxsize=1)
+def _are_placed(scanner: "Scanner") -> Array:
+    """Return whether each signature depends on a file's type or ends, which TCP does not show."""
+    return np.array([bool(each.target or each.offset) for each in scanner.signatures], bool)
+
+
 def scan_streams(scanner: "Scanner", batches: Iterable[StreamBatch]) -> Iterator[CaptureFindings]:
     """Scan all that a `Reassembler` yields. It must have the scanner's `overlap_bytes`."""
-    repeats, previous = _Repeats(), None
+    repeats, previous = _Repeats(_are_placed(scanner)), None
     for scanned, matches in scanner.scan_batches(batches):
         batch, conflicts = cast(StreamBatch, scanned), cast(tuple[Conflict, ...], ())
         if batch is not previous:
@@ -98,11 +110,13 @@ class _Repeats:
     """Tells an occurrence from its second sight in another stream.
 
     A body comes before the TCP bytes that it was decoded from, and each match in it cancels one of
-    the same signature in those bytes. Likewise a TCP stream's own version of a stretch comes before
+    the same signature in those bytes; a plain body reports only the signatures that `is_placed`
+    marks. Likewise a TCP stream's own version of a stretch comes before
     the other versions, and cancels the matches that they share with it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_placed: Array) -> None:
+        self._is_placed = is_placed
         self._credits: dict[tuple[int, int], Counter[int]] = {}
         self._seen: set[tuple[int, int, int]] = set()
 
@@ -113,7 +127,9 @@ class _Repeats:
         part = batch.origins["part"][0]
         parents, bases = batch.origins["parent"][runs], batch.origins["base"][runs]
         if part == Part.HTTP_BODY:
-            for (parent, base, index), places in _groups(parents, bases, rows["index"]):
+            is_new = ~batch.origins["is_plain"][runs] | self._is_placed[rows["index"]]
+            columns = (parents[is_new], bases[is_new], rows["index"][is_new])
+            for (parent, base, index), places in _groups(*columns):
                 self._credits.setdefault((parent, base), Counter())[index] += len(places)
         elif part >= Part.TCP_OVERLAP:
             if len(self._seen) > _REMEMBERED_MATCHES:

@@ -1,4 +1,4 @@
-"""Chunked and compressed HTTP bodies, as streams of their own."""
+"""HTTP bodies, unchunked and inflated, as streams of their own."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -40,8 +40,8 @@ class _Body:
 class Bodies:
     """Decodes the bodies in the batches of TCP that it is shown."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: Ledger, takes_plain: bool) -> None:
+        self._ledger, self._takes_plain = ledger, takes_plain
         self._builder = Builder()
         # By the number of the TCP stream, the least recently active first.
         self._open: dict[int, _Body] = {}
@@ -53,10 +53,11 @@ class Bodies:
     ) -> Iterator[StreamBatch]:
         """Yield the bodies in `batch`, and then `batch` with their extents."""
         data = np.empty_like(batch.data)
-        pieces = np.empty(3 * len(batch.runs) + len(data) // 20, PIECE)
+        pieces = np.empty(3 * len(batch.runs) + len(data) // 12, PIECE)
         marks = np.empty(len(pieces) + len(batch.marks), MARK)
         n_pieces, n_marks = http.take_bodies(
-            batch.data, batch.runs, run_slots, batch.marks, streams, data, pieces, marks
+            *(batch.data, batch.runs, run_slots, batch.marks, streams, self._takes_plain),
+            *(data, pieces, marks),
         )
         if n_pieces:
             pieces, marks = pieces[:n_pieces], marks[:n_marks]
@@ -65,7 +66,7 @@ class Bodies:
             extents["stream"] = origins["parent"] = batch.runs["stream"][pieces["run"]]
             extents["start"] = origins["base"] = pieces["raw_start"]
             extents["end"], extents["is_last"] = pieces["raw_end"], pieces["ending"] != 0
-            origins["part"] = Part.HTTP_BODY
+            origins["part"], origins["is_plain"] = Part.HTTP_BODY, pieces["coding"] == http.PLAIN
             has_bytes = pieces["n_marks"] > 0
             origins["time_ns"][has_bytes] = marks["time_ns"][pieces["first_mark"][has_bytes]]
             self._ledger.events["bad_chunks"] += int((pieces["ending"] == http.MALFORMED).sum())

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes, as_array
-from bitsleuth.kernels import segments
+from bitsleuth.kernels.copying import gather
 from bitsleuth.kernels.frames import FRAME
 from bitsleuth.kernels.packets import PACKET, RAW_LINK
 from bitsleuth.readers.captures.holding import Holder, Joined
@@ -108,7 +108,7 @@ def _rebuild(
     whole = np.empty(held_end + totals.sum() + _HEADER_BYTES * len(firsts), np.uint8)
     whole[: len(data)], whole[len(data) : held_end] = data, extra
     starts = np.insert(starts, firsts, held_end - _HEADER_BYTES)
-    segments.gather(whole, starts, np.insert(sizes, firsts, _HEADER_BYTES), whole[held_end:])
+    gather(whole, starts, np.insert(sizes, firsts, _HEADER_BYTES), whole[held_end:])
 
     held_sizes = np.array([len(each.payload) for each in held], np.int64)
     rows = as_array(heads.tobytes() + b"".join(each.row for each in held)).view(PACKET).copy()
@@ -136,7 +136,8 @@ def _read_headers(data: Bytes, rows: Array) -> None:
     frames = np.zeros(len(heads), FRAME)
     frames["start"], frames["end"] = heads["payload_start"] - _HEADER_BYTES, heads["payload_end"]
     frames["link"], frames["time_ns"] = RAW_LINK, heads["time_ns"]
-    data[frames["start"][:, None] + np.arange(_HEADER_BYTES)] = words.view(np.uint8)
+    headers = np.ndarray(len(data) - _HEADER_BYTES + 1, f"V{_HEADER_BYTES}", data, strides=(1,))
+    headers[frames["start"]] = words.view(headers.dtype)[:, 0]
     read, _ = dissect(data, frames)
     plain = f"V{PACKET.itemsize}"
     rows.view(plain)[places[read["frame"]]] = read.view(plain)

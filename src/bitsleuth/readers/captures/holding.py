@@ -152,7 +152,7 @@ class Holder:
                 versions.append(_written(first, [(at, data)]))
         table = as_array(b"".join(versions)).reshape(len(versions), -1)
         differing = np.flatnonzero((table != table[0]).any(axis=0))
-        connection = Connection.of(as_array(datagram.row).view(PACKET)[0])
+        connection = Connection.of(as_array(datagram.row).view(PACKET).item())
         extent = int(differing[0]), int(differing[-1]) + 1
         self.conflicts.append(Conflict(connection, "fragment", *extent, datagram.time_ns))
         return versions

@@ -1,6 +1,6 @@
 """The IP packets of a capture, as columns."""
 
-import ipaddress
+import socket
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -94,5 +94,5 @@ def address_text(version: int, high: int, low: int) -> str:
     ('192.0.2.1', '2001:db8::1')
     """
     if version == 4:
-        return str(ipaddress.IPv4Address(int(low)))
-    return str(ipaddress.IPv6Address(int(high) << 64 | int(low)))
+        return socket.inet_ntoa(int(low).to_bytes(4))
+    return socket.inet_ntop(socket.AF_INET6, (int(high) << 64 | int(low)).to_bytes(16))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
-from bitsleuth.kernels import segments
+from bitsleuth.kernels.copying import gather
 from bitsleuth.kernels.packets import ICMP, ICMP6, PACKET, TCP, UDP
 from bitsleuth.readers.batches import RUN, Batch
 from bitsleuth.readers.captures import reports
@@ -33,12 +33,20 @@ class Reassembler:
         How many of its stream's earlier bytes each run repeats.
     capacity
         The size of the TCP tables.
+    plain_bodies
+        Whether the HTTP bodies that need no decoding are streams too.
     """
 
-    def __init__(self, overlap_bytes: int = 0, capacity: Capacity | None = None) -> None:
+    def __init__(
+        self,
+        overlap_bytes: int = 0,
+        capacity: Capacity | None = None,
+        *,
+        plain_bodies: bool = False,
+    ) -> None:
         self._ledger = Ledger(overlap_bytes)
         self._fragments = Defragmenter(self._ledger.events)
-        self._tcp = TcpStreams(self._ledger, capacity or Capacity())
+        self._tcp = TcpStreams(self._ledger, capacity or Capacity(), plain_bodies)
         self._faults: list[str] = []
         self._notes: list[str] = []
         self._time_ns = 0
@@ -97,9 +105,9 @@ class Reassembler:
         starts = rows["payload_start"].astype(np.int64)
         sizes = rows["payload_end"] - starts
         payloads = np.empty(sizes.sum(), np.uint8)
-        segments.gather(data, starts, sizes, payloads)
+        gather(data, starts, sizes, payloads)
         numbers = self._ledger.number(len(rows)) + np.arange(len(rows))
-        runs = Batch.of_streams(payloads, numbers, sizes).runs
+        runs = Batch.of_streams(payloads, numbers, sizes).runs  # type: ignore[arg-type]
         runs["offset"] = rows["fragment_offset"]
         marks = np.empty(len(rows), MARK)
         marks["end"], marks["time_ns"] = runs["end"], rows["time_ns"]

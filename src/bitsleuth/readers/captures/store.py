@@ -8,6 +8,7 @@ import numpy as np
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import MIB
 from bitsleuth.kernels import reassembly, segments
+from bitsleuth.kernels.copying import gather
 from bitsleuth.kernels.segments import NEVER, PATCH, SEGMENT, STREAM, TALLY
 
 _EVICTED_BYTES = 8 * MIB
@@ -29,7 +30,7 @@ class Store:
     def __init__(self, capacity: Capacity) -> None:
         self._streams = np.zeros(capacity.n_streams, STREAM)
         self._table = np.zeros(2 << (capacity.n_streams - 1).bit_length(), np.int32)
-        self._evicted = np.zeros(1, np.uint8)
+        self._evicted: Bytes = np.zeros(1, np.uint8)
         self._segments = np.empty(capacity.n_segments, SEGMENT)
         self._hints = np.zeros(_HINTS, np.int32)
         self._arena = np.empty(capacity.n_bytes, np.uint8)
@@ -46,11 +47,11 @@ class Store:
 
     def file(self, data: Bytes, rows: Array) -> tuple[int, Array, Array]:
         """Return how many rows there was room for, the slots they changed, and rows of `PATCH`."""
-        listed, patches = np.empty(len(rows), np.int64), np.empty(len(rows), PATCH)
+        (digests, listed), patches = np.empty((2, len(rows)), np.int64), np.empty(len(rows), PATCH)
         self.tally["listed"] = self.tally["patches"] = 0
         n_filed = segments.file_packets(
             *(data, rows, self._streams, self._table, self._evicted),
-            *(self._segments, self._hints, self._arena, listed, patches, self.tallies),
+            *(self._segments, self._hints, self._arena, digests, listed, patches, self.tallies),
         )
         return n_filed, listed[: self.tally["listed"]], patches[: self.tally["patches"]]
 
@@ -109,7 +110,7 @@ class Store:
         filed = _move_down(filed, is_needed)
         trimmed = np.maximum(kept_from[is_needed] - filed["offset"], 0)
         sizes = filed["size"] - trimmed
-        segments.gather(self._arena, filed["place"] + trimmed, sizes, self._arena)
+        gather(self._arena, filed["place"] + trimmed, sizes, self._arena)
         filed["offset"] += trimmed
         filed["size"], filed["place"] = sizes, np.cumsum(sizes) - sizes
         filed["slot"] = new_slots[filed["slot"]]

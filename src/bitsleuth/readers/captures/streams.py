@@ -16,7 +16,14 @@ from bitsleuth.readers.captures.packets import address_text
 BATCH_BYTES = 4 * MIB
 
 ORIGIN = np.dtype(
-    [*ENDS, ("part", "u1"), ("role", "i1"), ("time_ns", "i8"), ("parent", "i8"), ("base", "i8")]
+    [
+        *ENDS,
+        ("part", "u1"),
+        ("role", "i1"),
+        ("is_plain", "?"),
+        *[(name, "i8") for name in ("time_ns", "parent", "base")],
+    ],
+    align=True,
 )
 MARK = np.dtype([("end", "i8"), ("time_ns", "i8")])
 EXTENT = np.dtype([(name, "i8") for name in ("stream", "start", "end", "is_last")])
@@ -55,12 +62,12 @@ class Connection(NamedTuple):
     destination_port: int | None
 
     @classmethod
-    def of(cls, row: Array) -> "Connection":
-        """Return that of a row of `ORIGIN`, or of any other kind that begins with the ends."""
-        *addresses, source_port, destination_port, version, number = row.item()[: len(ENDS)]
+    def of(cls, row: tuple[int, ...]) -> "Connection":
+        """Return that of the values of an `ORIGIN`, or of any row that begins with the ends."""
+        *addresses, source_port, destination_port, version, number = row[: len(ENDS)]
         has_ports = number in (6, 17) and bool(source_port or destination_port)
         return cls(
-            _PROTOCOLS.get(number, f"ip-{number}"),
+            _PROTOCOLS.get(number) or f"ip-{number}",
             address_text(version, *addresses[:2]),
             source_port if has_ports else None,
             address_text(version, *addresses[2:]),
@@ -99,7 +106,8 @@ class StreamBatch(Batch):
         A row of `ORIGIN` for each run: its ends as in `Packets.rows`, its `Part`, its `role` (1 if
         the sender opened the connection, -1 if it answered, 0 if unknown) and the time its stream
         began. A stream made from a TCP stream names it as `parent`; `base` is where in it a body
-        begins, or what to add to another's offsets to get the parent's.
+        begins, or what to add to another's offsets to get the parent's. A body `is_plain` if
+        it was sent neither chunked nor compressed.
     marks
         Rows of `MARK`: the bytes of `data` up to each `end` came at that time.
     bodies

@@ -30,10 +30,10 @@ _EVENTS = ("resumed", "late", "uncompared", "gaps", "gap_bytes", "pickups")
 class TcpStreams:
     """Puts the TCP packets that it is given in order."""
 
-    def __init__(self, ledger: Ledger, capacity: Capacity) -> None:
+    def __init__(self, ledger: Ledger, capacity: Capacity, plain_bodies: bool) -> None:
         self._ledger = ledger
         self._store = Store(capacity)
-        self._bodies = Bodies(ledger)
+        self._bodies = Bodies(ledger, plain_bodies)
         self._versions = Versions(ledger, self._store)
 
     def push(self, data: Bytes, rows: Array) -> Iterator[StreamBatch]:

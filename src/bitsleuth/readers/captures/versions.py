@@ -95,7 +95,7 @@ class Versions:
             if not each.new and read == each.read:
                 continue
             if rewritten := [patch for patch in each.new if patch.is_conflict]:
-                connection = Connection.of(stream)
+                connection = Connection.of(stream.item())
                 conflicts += (
                     Conflict(
                         connection, "tcp", max(p.offset - zero, 0), max(p.end - zero, 0), p.time_ns
