@@ -48,9 +48,9 @@ class Pace(NamedTuple):
 
 
 # Fastest first. Longer strides would leave too little choice of pieces.
-PACES = tuple(map(Pace, (4, 4, 2, 2, 1, 1, 1, 1), (64, 32, 24, 16, 7, 4, 2, 1)))
+PACES = tuple(map(Pace, (4, 4, 2, 2, 2, 1, 1, 1, 1), (64, 32, 24, 16, 10, 7, 4, 2, 1)))
 # Only short signatures slow the gate further than this. Plain ones are declined.
-_EXACT_PATIENCE, _NEAR_PATIENCE = Pace(2, 24), Pace(1, 7)
+_EXACT_PATIENCE, _NEAR_PATIENCE = Pace(2, 24), Pace(2, 10)
 
 # The signatures of one length: their numbers, and their bytes in rows.
 Groups = Mapping[int, tuple[Array, Bytes]]
