@@ -76,7 +76,7 @@ def _sweep(state: Any, tracked: Array, index: Array, ended: Array, time_ns: int)
             n_kept += 1
     state.n_open = n_kept
     state.swept_ns, state.n_unswept = time_ns, 0
-    size = 64
+    size = min(64, len(index))
     while size < 4 * n_kept and size < len(index):
         size *= 2
     state.mask = size - 1

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bitsleuth.core import units
 from bitsleuth.core.arrays import Array
 from bitsleuth.core.errors import InputError
 from bitsleuth.kernels.connections import CONNECTION, FRAGMENT, STATE, track
@@ -61,7 +60,7 @@ class FlowBuilder:
         self._tracked = np.empty(MAX_OPEN_CONNECTIONS, CONNECTION)
         self._index = np.zeros(2 * MAX_OPEN_CONNECTIONS, np.int32)
         self._fragments = np.zeros(_REMEMBERED_FRAGMENTS, FRAGMENT)
-        self._windows, self._n_rows = Windows(), 0
+        self._windows, self.n_rows = Windows(), 0
 
     def add(self, packets: Packets) -> list[Flows]:
         """Take the next packets, and return the connections that are now known to have ended."""
@@ -85,8 +84,8 @@ class FlowBuilder:
     def _flows(self, ended: Array) -> Iterator[Flows]:
         for start in range(0, len(ended), _BATCH_ROWS):
             own = ended[start : start + _BATCH_ROWS].copy()
-            rows = self._n_rows + 1 + np.arange(len(own))
-            self._n_rows += len(own)
+            rows = self.n_rows + 1 + np.arange(len(own))
+            self.n_rows += len(own)
             yield Flows(connection_batch(rows, _connections(own), self._windows), own)
 
 
@@ -137,4 +136,6 @@ def capture_batches(
         faults.append(error.cause)
     yield from (flows.batch for flows in builder.finish())
     if faults:
-        raise InputError(name, units.listed(faults))
+        raise InputError(name, "; ".join(faults))
+    if not builder.n_rows:
+        raise InputError(name, "is a capture with no IP packets")

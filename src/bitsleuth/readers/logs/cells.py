@@ -13,7 +13,7 @@ from bitsleuth.core.arrays import Array
 from bitsleuth.readers.logs import arrow
 from bitsleuth.readers.logs.arrow import ArrowArray
 from bitsleuth.readers.logs.log import MISSING, BadRow, Categories, Texts
-from bitsleuth.readers.logs.records import Block, Records
+from bitsleuth.readers.logs.records import Block
 from bitsleuth.readers.numbers import NumberStyle, is_number
 from bitsleuth.readers.tables import MISSING_CELLS, is_missing
 
@@ -58,9 +58,11 @@ class Cells:
         How many infinite cells were taken as missing, for each column that has some.
     """
 
-    def __init__(self, block: Block, records: Records, first_row: int) -> None:
+    def __init__(
+        self, block: Block, names: Mapping[str, str], style: NumberStyle, first_row: int
+    ) -> None:
         self._columns, self._lines = dict(block.columns), block.lines
-        self._names, self._style = records.names, records.style
+        self._names, self._style = names, style
         self._spoiled: dict[int, str] = {}
         self.infinities: dict[str, int] = {}
         faults = sorted(block.faults)
@@ -115,8 +117,11 @@ class Cells:
 
     def is_empty(self, key: str) -> Array:
         """Say for each cell whether it holds nothing at all."""
-        lengths = pc.binary_length(arrow.as_binary(self.array(key)))
-        is_empty: Array = arrow.to_numpy(lengths, np.int32, 0) == 0
+        array, codes = self.array(key), np.arange(len(self))
+        if pa.types.is_dictionary(array.type):
+            codes, array = arrow.encoded(array)
+        lengths = arrow.to_numpy(pc.binary_length(arrow.as_binary(array)), np.int32, 0)
+        is_empty: Array = np.append(lengths == 0, True)[codes]
         return is_empty
 
     def numbers(self, key: str, words: Mapping[str, float] = {}, is_strict: bool = True) -> Array:

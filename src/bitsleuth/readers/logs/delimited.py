@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from bitsleuth.core import units
-from bitsleuth.core.arrays import as_array
+from bitsleuth.core.arrays import Array, as_array
 from bitsleuth.core.errors import InputError, LimitError
 from bitsleuth.core.limits import MIB
 from bitsleuth.readers.logs.heads import ZEEK_FIELDS, Head
 from bitsleuth.readers.logs.log import Kind
 from bitsleuth.readers.logs.records import MAX_COLUMNS, Block, Fault, Records, keys_of
+from bitsleuth.readers.logs.streams import line_ends
 from bitsleuth.readers.numbers import NumberStyle
 from bitsleuth.readers.tables import column_values
 
@@ -83,6 +84,7 @@ class _Parser:
         self._keys, self._n_needed = keys_of(names), n_needed
         self._line, self._held = head.n_lines + 1, b""
         self._delimiter = head.delimiter.encode()
+        self._blanks = self._delimiter + b' \t"'
         self._spellings = dict(zip(self._keys, names, strict=True))
         self._header = self._delimiter.join(own.encode() for own in head.names or ())
         # Any header must hold this, so only lines that do need be split to see.
@@ -95,23 +97,30 @@ class _Parser:
         is_last, chunk, self._held = not chunk, self._held + chunk, b""
         if not chunk:
             return
-        n_lines = np.count_nonzero(as_array(chunk) == ord("\n"))
-        table = None if self._looks_irregular(chunk) else self._table(chunk, is_typed=True)
-        if table is not None and table.num_rows == n_lines:
-            yield self._block(table, self._line + np.arange(n_lines), [])
-            self._line += int(n_lines)
+        ends = line_ends(chunk)
+        table = None if self._looks_irregular(chunk, ends) else self._table(chunk, is_typed=True)
+        if table is not None and table.num_rows == len(ends):
+            yield self._block(table, self._line + np.arange(len(ends)), [])
+            self._line += len(ends)
         else:
             yield from self._blocks_by_line(chunk.split(b"\n")[:-1], is_last)
 
-    def _looks_irregular(self, chunk: bytes) -> bool:
+    def _looks_irregular(self, chunk: bytes, ends: Array) -> bool:
         """Say whether there may be a line that Arrow would wrongly take for a row."""
-        empty_row = self._delimiter + (b"\n" if len(self._keys) == 2 else self._delimiter)
-        starts = [empty_row, b'""' + self._delimiter + b'""'][: 1 + (b'"' in chunk)]
-        if chunk.startswith(tuple(starts)) or any(b"\n" + start in chunk for start in starts):
+        starts = np.append(0, ends[:-1] + 1)
+        data = as_array(chunk)
+        firsts, lasts = data[starts], data[ends - 1]
+        if self._head.is_zeek and (firsts == ord("#")).any():
             return True
-        last_line = chunk[chunk.rfind(b"\n", 0, -1) + 1 :]
-        is_open = self._head.has_quoting and last_line.count(b'"') % 2 == 1
-        return is_open or bool(self._header and self._header + b"\n" in chunk)
+        if self._head.has_quoting and chunk.count(b'"', starts[-1]) % 2:
+            return True
+        is_blank = np.zeros(256, bool)
+        is_blank[list(self._blanks)] = True
+        is_suspect = is_blank[firsts] & is_blank[lasts] & is_blank[data[(starts + ends) // 2]]
+        if self._header:
+            is_suspect |= (ends - starts == len(self._header)) & (firsts == self._header[0])
+        lines = (chunk[starts[at] : ends[at]] for at in np.flatnonzero(is_suspect))
+        return any(line == self._header or not line.strip(self._blanks) for line in lines)
 
     def _table(self, chunk: bytes, is_typed: bool) -> Any:
         """Return the wanted columns, or None if typed and a line or a number is amiss."""
@@ -150,12 +159,12 @@ class _Parser:
     def _blocks_by_line(self, lines: list[bytes], is_last: bool) -> Iterator[Block]:
         kept: dict[int, bytes] = {}
         faults: list[Fault] = []
-        blank, word = self._delimiter + b' \t"', self._header_word.lower().encode()
+        word = self._header_word.lower().encode()
         at = 0
         while at < len(lines):
             line, number, n_taken = lines[at], self._line + at, 1
             is_comment = self._head.is_zeek and line.lstrip(b'"\xef\xbb\xbf').startswith(b"#")
-            if not line.strip(blank) or (is_comment and not ZEEK_FIELDS.match(line + b"\n")):
+            if not line.strip(self._blanks) or (is_comment and not ZEEK_FIELDS.match(line + b"\n")):
                 pass
             elif (
                 line.count(self._delimiter) == len(self._keys) - 1

@@ -39,6 +39,7 @@ class Head:
     n_lines: int
     n_titles: int = 0
     is_zeek: bool = False
+    has_joints: bool = False
     is_certain: bool = True
     sample: Sequence[Row] = ()
 
@@ -56,7 +57,7 @@ class Head:
         """Return the same lines, with one delimiter between each two cells."""
         if self.separator == " ":
             return _SPACES.sub(lambda found: found[1] or b"\t", _MARGINS.sub(b"", chunk))
-        return chunk.replace(_JOINT, self.separator.encode()) if self.is_zeek else chunk
+        return chunk.replace(_JOINT, self.separator.encode()) if self.has_joints else chunk
 
     def rows(self, data: bytes, name: str) -> list[Row]:
         """Return the first rows of some lines."""
@@ -97,6 +98,7 @@ def _declared_head(data: bytes) -> Head | None:
         above = top[: fields.start()].splitlines()
         n_titles = sum(line.lstrip(b'"\t ,;|')[:1] not in b"#" for line in above)
         head = Head(fields[1].decode(), None, len(above) + 1, n_titles, is_zeek=True)
+        head = replace(head, has_joints=_JOINT in fields[2].rstrip())
         names = split_rows(head.regular(fields[2]), head.delimiter, "")
         return replace(head, names=next(names, (0, [""]))[1])
     if _ARFF_NAME.search(top) and (start := _ARFF_DATA.search(data)):

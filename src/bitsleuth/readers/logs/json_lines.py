@@ -15,6 +15,7 @@ from bitsleuth.core.limits import MIB
 from bitsleuth.readers.logs import arrow
 from bitsleuth.readers.logs.log import Kind
 from bitsleuth.readers.logs.records import MAX_COLUMNS, SAMPLE_ROWS, Block, Fault, Records, key_of
+from bitsleuth.readers.logs.streams import line_ends
 from bitsleuth.readers.tables import is_missing
 
 Path = tuple[str, ...]
@@ -26,6 +27,7 @@ _EVENT_KEY = "event_type"
 _SURICATA_FIELDS = """flow_id src_ip src_port dest_ip dest_port proto icmp_type event_type
     flow.start flow.end flow.pkts_toserver flow.pkts_toclient flow.bytes_toserver
     flow.bytes_toclient tcp.tcp_flags_ts tcp.tcp_flags_tc"""
+_SURICATA_SIGNS = {"flow_id", "flow", "stats"}
 _NOT_JSON = "it is not one whole JSON object"
 
 
@@ -56,6 +58,10 @@ def _encoded(text: str) -> bytes:
         return text.encode(errors="backslashreplace")
 
 
+def _spelling(path: Path) -> str:
+    return _encoded(".".join(path)).decode(errors="backslashreplace")
+
+
 def first_objects(data: bytes) -> list[dict[str, Any]]:
     """Return the objects on the first lines, which are none if this is not JSON."""
     lines = data.split(b"\n", SAMPLE_ROWS)[:-1]
@@ -66,19 +72,17 @@ def json_records(
     objects: list[dict[str, Any]], chunks: Iterable[bytes], name: str, notes: list[str]
 ) -> Records:
     """Return the table of a file whose first objects are given. Of Suricata's, only flows."""
-    is_suricata = all(_EVENT_KEY in own for own in objects) and any(
-        "flow_id" in own or "stats" in own or "flow" in own for own in objects
-    )
+    is_suricata = any(_EVENT_KEY in own and own.keys() & _SURICATA_SIGNS for own in objects)
     paths = {key_of(own): tuple(own.split(".")) for own in _SURICATA_FIELDS.split() if is_suricata}
     values: dict[Path, list[Any]] = {}
     for record in objects:
         for path, value in _leaves(record):
-            if not is_suricata or record[_EVENT_KEY] == "flow":
+            if not is_suricata or record.get(_EVENT_KEY) == "flow":
                 values.setdefault(path, []).append(value)
     if len(values) > MAX_COLUMNS:
         raise LimitError(name, f"has over {MAX_COLUMNS:,} columns")
     for path in values:
-        paths.setdefault(key_of(".".join(path)), path)
+        paths.setdefault(key_of(_spelling(path)), path)
     samples = {
         key: [text for text in map(_text, values.get(path, ())) if not is_missing(text)]
         for key, path in paths.items()
@@ -88,10 +92,10 @@ def json_records(
         wanted = {**wanted, _EVENT_KEY: Kind.CATEGORY} if is_suricata else wanted
         own = {key: paths.get(key, (key,)) for key in wanted}
         types = {own[key]: _type(values.get(own[key], []), key, wanted[key]) for key in wanted}
-        found = _blocks(chunks, own, _struct(types))
+        found = _blocks(chunks, own, types)
         return _flows(found, name, notes) if is_suricata else found
 
-    names = {key: ".".join(path) for key, path in paths.items()}
+    names = {key: _spelling(path) for key, path in paths.items()}
     return Records(names, samples, blocks, is_sparse=True)
 
 
@@ -109,17 +113,18 @@ def _struct(types: Mapping[Path, Any]) -> Any:
     members: dict[str, dict[Path, Any]] = {}
     for path, own in types.items():
         members.setdefault(path[0], {})[path[1:]] = own
+    if any(() in own and len(own) > 1 for own in members.values()):
+        raise ValueError("a field is an object on some lines only")
     return pa.struct({name: own.get(()) or _struct(own) for name, own in members.items()})
 
 
-def _blocks(chunks: Iterable[bytes], paths: Mapping[str, Path], struct: Any) -> Iterator[Block]:
-    options = pyarrow.json.ParseOptions(
-        explicit_schema=pa.schema(struct), unexpected_field_behavior="ignore"
-    )
+def _blocks(
+    chunks: Iterable[bytes], paths: Mapping[str, Path], types: Mapping[Path, Any]
+) -> Iterator[Block]:
     first_line = 1
     for chunk in chunks:
         data = as_array(chunk)
-        ends = np.flatnonzero(data == ord("\n"))
+        ends = line_ends(chunk)
         is_braced = (data[np.append(0, ends[:-1] + 1)] == ord("{")) & (data[ends - 1] == ord("}"))
         numbers = first_line + np.arange(len(ends))
         first_line += len(ends)
@@ -132,7 +137,7 @@ def _blocks(chunks: Iterable[bytes], paths: Mapping[str, Path], struct: Any) -> 
             ]
             chunk = b"".join(lines[at] + b"\n" for at in np.flatnonzero(is_braced))
             numbers = numbers[is_braced]
-        columns = _by_arrow(chunk, len(numbers), paths, options)
+        columns = _by_arrow(chunk, len(numbers), paths, types)
         if len(numbers) or faults:
             yield (
                 Block(numbers, columns, faults)
@@ -141,11 +146,16 @@ def _blocks(chunks: Iterable[bytes], paths: Mapping[str, Path], struct: Any) -> 
             )
 
 
-def _by_arrow(chunk: bytes, n_lines: int, paths: Mapping[str, Path], options: Any) -> Any:
+def _by_arrow(
+    chunk: bytes, n_lines: int, paths: Mapping[str, Path], types: Mapping[Path, Any]
+) -> Any:
     try:
+        options = pyarrow.json.ParseOptions(
+            explicit_schema=pa.schema(_struct(types)), unexpected_field_behavior="ignore"
+        )
         reading = pyarrow.json.ReadOptions(block_size=MIB)
         table = pyarrow.json.read_json(pa.BufferReader(chunk), reading, options)
-    except pa.ArrowInvalid:
+    except ValueError:
         return None
     columns = {}
     for key, path in paths.items():

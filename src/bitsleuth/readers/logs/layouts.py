@@ -67,6 +67,8 @@ class Layout:
 
     Attributes
     ----------
+    names
+        What messages call the column under each key.
     wanted
         The keys of the columns that `batch` reads.
     """
@@ -74,6 +76,7 @@ class Layout:
     name: str
     schema: str
     columns: Sequence[Column]
+    names: Mapping[str, str]
     wanted: Mapping[str, Kind]
     batch: Callable[[Cells], Batch]
     labels: Labels | None

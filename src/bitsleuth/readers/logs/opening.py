@@ -6,7 +6,8 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from itertools import chain
 from typing import IO, cast
@@ -72,6 +73,7 @@ def open_log(
                 records = _parquet_records(copy, request)
             layout = _layout(records, source, request)
             batches = _batches(records, layout, request)
+            batches = batches if source.may_be_endless else _one_ahead(batches)
             log = Log(
                 source.name, layout.name, layout.schema, layout.columns, request.notes, batches
             )
@@ -183,11 +185,22 @@ def _batches(records: Records, layout: Layout, request: Request) -> Generator[Ba
     infinities: Counter[str] = Counter()
     wanted = {**(layout.labels.wanted if layout.labels else {}), **layout.wanted}
     for block in records.blocks(wanted):
-        cells = Cells(block, records, n_rows + 1)
+        cells = Cells(block, layout.names, records.style, n_rows + 1)
         n_rows += len(block.lines) + len(block.faults)
         batch = replace(layout.batch(cells), bad_rows=cells.bad_rows)
         infinities.update(cells.infinities)
         yield layout.labels.added(batch, cells) if layout.labels else batch
+    if not n_rows:
+        raise InputError(request.name, "has no rows under its header")
     if infinities:
         n_cells, names = units.count(infinities.total(), "infinite value"), list(infinities)
         request.notes.append(f"{n_cells} in {units.listed(names)} counted as missing")
+
+
+def _one_ahead(batches: Generator[Batch, None, None]) -> Generator[Batch, None, None]:
+    """Read the next batch while the caller works on this one. Closing must not wait on a pipe."""
+    with closing(batches), ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch

@@ -88,6 +88,9 @@ def _without_frames(frame_bytes: Array, packets: Array) -> Array:
 def _zeek(cells: Cells, _: Array) -> _Measures:
     flags = _each(cells, "history", _history_flags)
     typical = _each(cells, "conn_state", lambda state: _flags(_ZEEK_STATES.get(state.upper(), "")))
+    # Lines of Zeek's other logs have the same addresses, and must not pass for connections.
+    has_neither = cells.is_empty("conn_state") & cells.is_empty("history")
+    cells.spoil("conn_state", has_neither, str)
     return _Measures(
         # Zeek leaves it unset for a single packet.
         np.nan_to_num(cells.numbers("duration")),
@@ -149,7 +152,7 @@ _MEASURES = {"zeek": _zeek, "suricata": _suricata, "argus": _argus}
 
 def _connections(sensor: Sensor, keys: Mapping[str, str], cells: Cells) -> Connections:
     start_seconds = read_times(cells, keys["start"])
-    for name in ("src_addr", "dst_addr"):
+    for name in ("src_addr", "dst_addr", "protocol"):
         cells.spoil(keys[name], cells.is_empty(keys[name]), str)
     own = _MEASURES[sensor.layout](cells, start_seconds)
     protocols = _each(cells, keys["protocol"], protocol_of)
@@ -210,4 +213,4 @@ def sensor_layout(sensor: Sensor, records: Records, request: Request) -> Layout:
         connections = cells.read(partial(_connections, sensor, keys))
         return connection_batch(cells.rows, connections, windows)
 
-    return Layout(sensor.layout, CONNECTION_SCHEMA, columns, wanted, batch, labels)
+    return Layout(sensor.layout, CONNECTION_SCHEMA, columns, records.names, wanted, batch, labels)

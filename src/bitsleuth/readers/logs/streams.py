@@ -10,11 +10,13 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import zstandard
 
 from bitsleuth.core import units
+from bitsleuth.core.arrays import Array, as_array
 from bitsleuth.core.errors import InputError, LimitError, describe_os_error
-from bitsleuth.core.limits import MIB
+from bitsleuth.core.limits import KIB, MIB
 from bitsleuth.formats.text import text_encoding
 from bitsleuth.readers.captures.magic import HEAD_BYTES
 from bitsleuth.readers.pipes import read_ready
@@ -28,6 +30,8 @@ _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\xfd7zXZ\0": lzma.open,
     re.escape(zstandard.FRAME_HEADER): lambda stream: _ZstdFrames(stream),
 }
+# No binary format begins with a short line of text, and a pipe may hold no more for a while.
+_ENOUGH_MAGIC = re.compile(rb"(?s:.{%d})|[\t -~]{3}.*\n" % HEAD_BYTES)
 _DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError)
 
 
@@ -58,7 +62,7 @@ class Content(io.RawIOBase):
         self.name, self._stream, self._is_pipe = name, stream, is_pipe
         self._fault: InputError | None = None
         self._held = b""
-        while len(self._held) < HEAD_BYTES and (data := self._next(HEAD_BYTES)):
+        while not _ENOUGH_MAGIC.match(self._held) and (data := self._next(64 * KIB)):
             self._held += data
         self.magic = self._held[:HEAD_BYTES]
 
@@ -102,6 +106,19 @@ class Content(io.RawIOBase):
         return b"".join(pieces)
 
 
+def line_ends(chunk: bytes) -> Array:
+    """Return the place of each line feed."""
+    return np.flatnonzero(as_array(chunk) == ord("\n"))
+
+
+def _with_line_feeds(data: bytes) -> bytes:
+    # Deleting one byte is several times as quick as replacing two.
+    fewer = data.replace(b"\r", b"")
+    n_pairs = np.count_nonzero(as_array(data)[line_ends(data).clip(1) - 1] == ord("\r"))
+    is_all_pairs = len(data) - len(fewer) == n_pairs
+    return fewer if is_all_pairs else data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
 def line_chunks(content: Content) -> Iterator[bytes]:
     """Yield whole lines, each ended by a line feed. UTF-16 becomes UTF-8; other bytes stay."""
     encoding = text_encoding(content.magic)
@@ -113,7 +130,7 @@ def line_chunks(content: Content) -> Iterator[bytes]:
         data = data.removeprefix(b"\n") if after_return else data
         is_first, after_return = False, data.endswith(b"\r")
         if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            data = _with_line_feeds(data)
         if end := data.rfind(b"\n") + 1:
             yield b"".join((rest, memoryview(data)[:end]))
             rest = b""

@@ -1,8 +1,9 @@
 """Layouts whose columns are given as they are: the published data sets, and any other table."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
+from statistics import mode
 
 from bitsleuth.readers.logs.cells import Cells
 from bitsleuth.readers.logs.datasets import DATASETS, Dataset
@@ -18,6 +19,10 @@ _IDENTIFIER = re.compile(
     r"(.+_)?(id|uid|uuid|ip|addr|address|mac|timestamp|datetime|date)|ts|time|(src|dst)(ip|addr)"
     r"|(start|end)_?time|(ipv[46]_)?(src|dst)_addr|sport|(l4_)?(src|source)_?port|ip_(src|dst)"
 )
+_PUBLISHED_CASES: dict[str, Callable[[str], str]] = {
+    **dict.fromkeys(["protocol_type", "proto"], str.lower),
+    **dict.fromkeys(["flag", "state"], str.upper),
+}
 # Fewer values than this do not show whether a column repeats itself.
 _MIN_TELLING_VALUES = 30
 _MIN_DISTINCT_SHARE = 0.95
@@ -44,6 +49,7 @@ def table_layout(records: Records, request: Request) -> Layout:
         unit = dataset.unit_of(name) if dataset and kind is Kind.NUMBER else ""
         columns.append(Column(name, spelling, Kind.LABEL if key == label else kind, unit, is_leak))
     _note_repeats(records, request)
+    cases = _PUBLISHED_CASES if dataset else {}
 
     def read(cells: Cells) -> Batch:
         def named(kind: Kind) -> list[tuple[str, str]]:
@@ -52,7 +58,10 @@ def table_layout(records: Records, request: Request) -> Layout:
         return Batch(
             cells.rows,
             {name: cells.numbers(key) for name, key in named(Kind.NUMBER)},
-            {name: cells.categories(key) for name, key in named(Kind.CATEGORY)},
+            {
+                name: cells.categories(key).renamed(cases.get(name, str))
+                for name, key in named(Kind.CATEGORY)
+            },
             {name: cells.texts(key) for name, key in named(Kind.IDENTIFIER)},
         )
 
@@ -62,7 +71,8 @@ def table_layout(records: Records, request: Request) -> Layout:
         labels = Labels(label, dataset.class_of, finer, dataset.attack_of)
     layout = dataset.layout if dataset else "table"
     wanted = {keys[column.name]: column.kind for column in columns}
-    return Layout(layout, layout, columns, wanted, lambda cells: cells.read(read), labels)
+    names = {keys[column.name]: column.spelling for column in columns}
+    return Layout(layout, layout, columns, names, wanted, lambda cells: cells.read(read), labels)
 
 
 def _recognised(records: Records) -> tuple[Dataset | None, dict[str, str]]:
@@ -71,7 +81,7 @@ def _recognised(records: Records) -> tuple[Dataset | None, dict[str, str]]:
     # pandas heads the columns of a table that had no header with their numbers.
     numbered = [key for key in keys if key.isdigit()]
     is_bare = len(numbered) >= len(keys) - 1
-    row = [records.samples[key][0] if records.samples[key] else "-" for key in numbered]
+    row = [mode(records.samples[key] or ["-"]) for key in numbered]
     for dataset in DATASETS:
         if is_bare and dataset.is_bare_row(row):
             return dataset, dict(zip(dataset.bare_names, numbered, strict=False))
