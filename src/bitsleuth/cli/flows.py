@@ -68,7 +68,7 @@ def _reading(
         except InputError as error:
             if not reading.shortfall or reading.n_rows or isinstance(error, LimitError):
                 raise
-            # Each input has had its line, and another to say that nothing is left would add nothing.
+            # Each input has had its line, which says more than that nothing is left.
             raise click.exceptions.Exit(EXIT_BAD_INPUT) from None
 
 

@@ -14,6 +14,7 @@ Condition = dict[str, Any]
 # The log's spelling of a field, where it differs from the model's name.
 Spellings = Mapping[str, str]
 
+_COUNTED = ("bytes", "packets", "connections")
 _N_SKETCHED_FIELDS = 3
 _LEAST_SHOWN_SHARE = 0.1
 
@@ -21,7 +22,12 @@ _LEAST_SHOWN_SHARE = 0.1
 def amount(number: float, unit: str = "", digits: int = 0) -> str:
     """Spell a number exactly, or to some significant digits."""
     number = float(f"{number:.{digits}g}") if digits and number % 1 else float(number)
-    return f"{repr(number).removesuffix('.0')} {unit}".rstrip()
+    return repr(number).removesuffix(".0") + after(unit, is_one=number == 1)
+
+
+def after(unit: str, *, is_one: bool) -> str:
+    """Return a unit as it follows a number."""
+    return f" {unit.removesuffix('s') if is_one and unit in _COUNTED else unit}".rstrip()
 
 
 def condition(field: Field, admitted: Array) -> Condition | None:
@@ -86,7 +92,9 @@ def premise_text(grid: Grid, conditions: Sequence[Condition], spellings: Spellin
     return [
         f"{spellings.get(each['field'], each['field'])} {_test(fields[each['field']], each)}"
         if "field" in each
-        else f"the nearest of prototypes {each['among'][0]} to {each['among'][-1]} is {each['nearest']}"
+        else "the nearest of prototypes {} to {} is {}".format(
+            min(each["among"]), max(each["among"]), each["nearest"]
+        )
         for each in conditions
     ] or ["always"]
 
@@ -121,7 +129,7 @@ def usual_text(field: Field, cells: Array) -> str:
     if not cells[0]:
         return "missing"
     ends = dict.fromkeys(amount(field.typical[cell - 1], digits=3) for cell in cells)
-    return f"{' to '.join(ends)} {field.unit}".rstrip()
+    return " to ".join(ends) + after(field.unit, is_one=list(ends) == ["1"])
 
 
 def prototype_values(grid: Grid, point: Array) -> list[str]:

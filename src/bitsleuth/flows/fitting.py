@@ -25,8 +25,10 @@ _LEAST_ROWS_TO_HOLD_ATTACKS = 100
 _STAPLE_SHARE, _LEAST_STAPLE_COPIES = 0.002, 10
 _NOVELTY_DIVISORS = (2, 4, 8)
 _AFFORDABLE_DETECTION = 0.003
-_NOVEL_SHARE, _UNLIKE_ATTACKS_SHARE = 0.01, 0.01
-_SIFTING_ROUNDS, _SIFTING_PASSES = 15, 2
+_NOVEL_SHARE = 0.01
+_SIFTING_ROUNDS, _SIFTING_PASSES = 15, 3
+# An attack left among the normal rows does more harm than a normal row left out.
+_LEAST_NORMAL_CHANCE = 0.8
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ def lookalikes(rows: Rows, grid: Grid, seed: int) -> Array:
     for _ in range(_SIFTING_PASSES):
         weights = class_weights(classes, np.ones(len(rows)), 1)
         booster = boost(cells, grid.is_category, classes, weights, seed, _SIFTING_ROUNDS)
-        classes = np.where(rows.classes < 0, booster.predict(cells), rows.classes)
+        chances = booster.predict_proba(cells)
+        guesses = (1 + chances[:, 1:].argmax(axis=1)) * (chances[:, 0] < _LEAST_NORMAL_CHANCE)
+        classes = np.where(rows.classes < 0, guesses, rows.classes)
     found: Array = (rows.classes < 0) & (classes > 0)
     return found
 
@@ -142,6 +146,7 @@ def with_thresholds(
         return verdicts.suspicions + verdicts.novelties // divisor
 
     divisor, attack_limit = 1, 0
+    novelty_limit = bar(verdicts.novelties, is_normal, _NOVEL_SHARE)
     if model.attack_profiles:
         tested = ~is_normal & is_held if (~is_normal & is_held).any() else ~is_normal
         found = {
@@ -152,13 +157,14 @@ def with_thresholds(
         enough = max(found.values()) - _AFFORDABLE_DETECTION
         divisor = next(each for each, share in found.items() if share >= enough)
         strangeness = model.attack_profiles.nearest(verdicts.cells)[1]
-        attack_limit = bar(strangeness, ~is_normal, _UNLIKE_ATTACKS_SHARE)
+        # Profiles of a few attacks fit those too well, and none is held out to show it.
+        attack_limit = max(bar(strangeness, ~is_normal, _NOVEL_SHARE), novelty_limit)
     settings = replace(
         model.settings,
         false_alarms=rate,
         threshold=None if rate is None else bar(scores(divisor), is_normal, rate),
         novelty_divisor=divisor,
-        novelty_limit=bar(verdicts.novelties, is_normal, _NOVEL_SHARE),
+        novelty_limit=novelty_limit,
         attack_limit=attack_limit,
     )
     return replace(model, settings=settings)

@@ -13,6 +13,7 @@ from bitsleuth.flows.sampling import Rows, Sampler, fingerprints
 from bitsleuth.flows.screening import objection
 from bitsleuth.readers.logs import MISSING, Column, Kind, Log
 from bitsleuth.readers.logs.records import key_of
+from bitsleuth.readers.logs.tables import LABEL_NAMES
 
 MAX_FIELDS = 300
 
@@ -70,6 +71,10 @@ def gather(
     def check(log: Log) -> None:
         if logs:
             check_columns(log, logs[0].schema, kinds, logs[0].name)
+            unread = [c.spelling for c in log.columns if c.name in set(LABEL_NAMES) - set(kinds)]
+            if unread and not log.label:
+                cause = f"has labels in {unread[0]} and {logs[0].name} has not; name it first"
+                raise InputError(log.name, cause)
         else:
             ignored, _ = _named(log, ignore, "--ignore"), _named(log, keep, "--keep")
             wanted = [each for each in log.columns if each not in ignored]
@@ -82,6 +87,8 @@ def gather(
                 )
             # Later logs are opened with these.
             kinds.update((each.name, each.kind) for each in wanted)
+            if not log.label:
+                kinds.setdefault("label", Kind.LABEL)
             names.extend(learnable)
         logs.append(log)
 

@@ -118,7 +118,7 @@ class FlowModel:
     def kinds(self) -> dict[str, Kind]:
         """The columns to read, for `open_log`."""
         own = {f.name: Kind.NUMBER if f.values is None else Kind.CATEGORY for f in self.grid.fields}
-        label = {self.settings.label: Kind.LABEL} if self.settings.label else {}
+        label = {self.settings.label or "label": Kind.LABEL}
         return dict.fromkeys(self.settings.identifiers, Kind.IDENTIFIER) | label | own
 
     def check(self, log: Log) -> None:
@@ -161,7 +161,9 @@ class FlowModel:
             labels = np.where(is_alert, suspects, 0)
             odd = np.flatnonzero(is_alert & ((novelties > settings.novelty_limit) | (best == 0)))
             if self.attack_profiles:
-                odd = odd[self.attack_profiles.nearest(cells[odd])[1] > settings.attack_limit]
+                # The surer the classifiers are, the stranger a row must be to lose its name.
+                limits = settings.attack_limit + suspicions[odd].clip(0)
+                odd = odd[self.attack_profiles.nearest(cells[odd])[1] > limits]
             labels[odd] = unknown
         components = np.select(
             [labels == unknown, labels == conclusions, labels == best],

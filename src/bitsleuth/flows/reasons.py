@@ -81,7 +81,9 @@ class _Pieces:
                 "",
             ]
         )
-        self.units = pool([*(f" {field.unit}".rstrip() for field in fields), ""])
+        self.units = pool(
+            [*(conditions.after(f.unit, is_one=one) for one in (False, True) for f in fields), ""]
+        )
 
 
 def _unseen_note(field: Field) -> str:
@@ -153,11 +155,12 @@ def _accusations(
         column[places] for column in (verdicts.cells, verdicts.profiles, verdicts.labels)
     )
     n_fields, divisor = cells.shape[1], np.float32(model.settings.novelty_divisor)
-    novel = model.profiles.blame(cells, profiles).astype(np.float32) / divisor
-    blame = novel.copy()
+    blame, usual = (
+        model.profiles.blame(cells, profiles).astype("f4") / divisor,
+        model.profiles.usual,
+    )
     if model.forest:
-        named = model.forest.blame(verdicts.leaves[places], verdicts.suspects[places])
-        blame += named * (labels < len(model.labels) - 1)[:, None] / 2 + named / 2
+        blame += model.forest.blame(verdicts.leaves[places], verdicts.suspects[places])
     heaviest = blame.max(axis=1)
     values, words = _values(scores, places, escape)
     parts = [take(pieces.leads, labels)]
@@ -174,15 +177,17 @@ def _accusations(
         numbers = np.flatnonzero(is_number)
 
         # Compare with all normal rows, unless the value is usual there and only odd in its profile.
-        low, high = model.profiles.usual[-1, field].T
-        is_usual = np.where(is_word, (cell == low) | (cell == high), (low <= cell) & (cell <= high))
+        is_usual, is_usual_there = (
+            np.where(is_word, (cell == low) | (cell == high), (low <= cell) & (cell <= high))
+            for low, high in (usual[-1, field].T, usual[profiles, field].T)
+        )
         note = np.where(is_usual, profiles, len(model.profiles))
         note[cell == 0] = len(model.profiles) + 1
-        has_note = is_named & (~is_usual | (novel[each, field] > 0))
+        has_note = is_named & ~(is_usual & is_usual_there)
         parts += [
             take(pieces.names, np.where(is_named, field + n_fields * bool(turn), 2 * n_fields)),
             either(words, is_named * np.where(is_word, value, 1), _short(value[numbers]), numbers),
-            take(pieces.units, np.where(is_number, field, n_fields)),
+            take(pieces.units, np.where(is_number, field + n_fields * (value == 1), 2 * n_fields)),
             take(pieces.notes, np.where(has_note, note * n_fields + field, len(pieces.notes) - 1)),
         ]
     return joined(*parts), np.flatnonzero(heaviest > 0)
@@ -190,5 +195,5 @@ def _accusations(
 
 def _short(values: Array) -> ArrowArray:
     """Spell numbers, without the noise that arithmetic leaves in their last digits."""
-    is_plain = (np.abs(values) > 1e-3) & (np.abs(values) < 1e9)
-    return spelled(np.where(is_plain, values.clip(-1e9, 1e9).round(9), values))
+    is_plain = (np.abs(values) > 1e-2) & (np.abs(values) < 1e9)
+    return spelled(np.where(is_plain, values.clip(-1e9, 1e9).round(6), values))

@@ -55,7 +55,7 @@ def score_batch(model: FlowModel, log: Log, batch: Batch) -> Scores:
 def each_batch(
     reading: Reading, batches: Iterator[tuple[Log, Batch]], work: Callable[[Log, Batch], Outcome]
 ) -> Iterator[Outcome]:
-    """Yield the outcomes in order: over the cores for files, and without reading ahead for pipes."""
+    """Yield the outcomes in order: over the cores for files, with no reading ahead for pipes."""
     if reading.may_wait:
         with single_threaded_algebra():
             yield from (work(*pair) for pair in batches)

@@ -114,7 +114,8 @@ def _resolve_unlabelled(found: Gathered, seed: int) -> tuple[Rows, int]:
     if len(found.classes) > 1:
         is_like = fitting.lookalikes(rows, fitting.grid_of(rows, found.units), seed)
         rows = rows[~is_like]
-        note += f", after leaving out {is_like.sum():,} distinct ones that look like the attacks"
+        if is_like.any():
+            note += f", but for {is_like.sum():,} distinct ones that look like the attacks"
     found.notes.insert(0, note)
     return replace(rows, classes=rows.classes.clip(0)).distinct(), int((rows.classes < 0).sum())
 

@@ -1,6 +1,6 @@
 """Boosted trees as tables of the cells that each leaf admits.
 
-A row's leaves are found by ANDing one row of bit masks for each field, with no branch to mispredict.
+A row's leaves are found by ANDing one row of bit masks for each field, as in QuickScorer.
 """
 
 from dataclasses import dataclass, fields

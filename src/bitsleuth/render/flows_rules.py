@@ -55,13 +55,11 @@ def _steps(detector: Record, has_rules: bool, in_full: bool) -> Iterator[tuple[s
         if has_rules:
             label = (
                 f"the best attack. It is unknown if every attack profile costs over "
-                f"{detector['attack_limit']:g}, and either the novelty is over "
-                f"{detector['novelty_limit']:g} or no attack leads"
+                f"{detector['attack_limit']:g} plus that attack's lead, and either the novelty is "
+                f"over {detector['novelty_limit']:g} or no attack leads"
             )
-        yield (
-            "alert",
-            f"if the score is above {threshold:g}, for {100 * detector['false_alarms']:g}% false alarms",
-        )
+        rate = f"{100 * detector['false_alarms']:g}%"
+        yield "alert", f"if the score is above {amount(threshold)}, for {rate} false alarms"
         yield "its label", label
     yield "missing", "a missing number counts as the lowest, unless a condition says otherwise"
     more = "--full adds every leaf and cost; " * (not in_full)
