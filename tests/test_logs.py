@@ -76,6 +76,7 @@ SPELLINGS = {
     "spaces": TABLE.replace(",,", ",?,").replace(",", "   "),
     "padded": TABLE.replace(",", ", "),
     "quoted": rewritten(TABLE, quoting=csv.QUOTE_ALL),
+    "padded quotes": TABLE.replace(",tcp", ', "tcp"'),
     "thousands": TABLE.replace("2000", '"2,000"'),
     "returns": TABLE.replace("\n", "\r"),
     "mark": TABLE.encode("utf-8-sig"),

@@ -31,6 +31,9 @@ _PLAIN = {
 
 
 def _category(text: str) -> str:
+    # ARFF quotes with apostrophes, and Arrow leaves the quotes that follow a space.
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        text = text[1:-1]
     if text.lower() in _NO_CATEGORY:
         return MISSING
     # pandas saves the whole numbers of a column with gaps as 1.0.

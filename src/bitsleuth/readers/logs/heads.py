@@ -55,6 +55,8 @@ class Head:
 
     def regular(self, chunk: bytes) -> bytes:
         """Return the same lines, with one delimiter between each two cells."""
+        if self.separator == " " and b'"' not in chunk:
+            return b"\n".join(b"\t".join(line.split()) for line in chunk.split(b"\n"))
         if self.separator == " ":
             return _SPACES.sub(lambda found: found[1] or b"\t", _MARGINS.sub(b"", chunk))
         return chunk.replace(_JOINT, self.separator.encode()) if self.has_joints else chunk
