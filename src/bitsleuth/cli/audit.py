@@ -8,13 +8,13 @@ import click
 
 from bitsleuth.audit.result import GAMES, Audit
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE, EXIT_FOUND, nist
-from bitsleuth.cli.options import ByteSize, PlotPath, given, json_option
+from bitsleuth.cli.options import ByteSize, PlotPath, check_outputs, given, html_option, json_option
 from bitsleuth.core.limits import MAX_RECORD_BYTES
-from bitsleuth.core.output import check_output
 from bitsleuth.readers.bitstreams import FORMATS
 from bitsleuth.readers.files import find_sources
 from bitsleuth.render.audit import charts, layout
 from bitsleuth.render.console import Reporter, output_to_errors, progress_bar
+from bitsleuth.render.html import Page
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -36,6 +36,7 @@ class _Hex(click.ParamType):  # type: ignore[type-arg]  # Generic only in later 
 def _shared_options(function: Command) -> Command:
     for option in (
         json_option,
+        html_option,
         click.option("--plot", type=PlotPath(), help="Draw the bias map and the evidence curve."),
         click.option("--seed", type=int, help="For the games and the learners.  [default: 0]"),
         click.option("--alpha", type=float, help="Chance of a false alarm.  [default: 0.01]"),
@@ -59,16 +60,19 @@ def _report(
     run: Callable[..., Audit],
     inputs: Sequence[str],
     plot: Path | None,
+    html: Path | None,
     as_json: bool,
     **options: Any,
 ) -> int:
-    if plot:
-        check_output(plot, [source.file for source in find_sources(inputs)])
+    if plot or html:
+        check_outputs([source.file for source in find_sources(inputs)], plot=plot, page=html)
     with progress_bar("Auditing", None) as bar:
         # What an oracle prints must not end up among the results.
         with output_to_errors():
             result = run(*inputs, on_progress=lambda done: bar.reach(done, None), **given(options))
         Reporter(Audit, layout, bar, as_json=as_json).report(result)
+    if html:
+        Page("audit").add(result, [*layout(result), *charts(result)]).save(html)
     if plot and result.curve:
         from bitsleuth.render.plots import save_charts
 

@@ -11,10 +11,16 @@ import click
 
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE
 from bitsleuth.cli.extraction import Extractor
-from bitsleuth.cli.options import ByteSize, PlotPath, json_option
+from bitsleuth.cli.options import (
+    ByteSize,
+    PlotPath,
+    check_outputs,
+    html_option,
+    json_option,
+    reveal_option,
+)
 from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import KIB, MAX_INPUT_BYTES, MAX_PLOTTED_INPUTS
-from bitsleuth.core.output import check_output
 from bitsleuth.core.results import Result
 from bitsleuth.identify import (
     FragmentModel,
@@ -29,7 +35,10 @@ from bitsleuth.identify.regions import MAX_TILE_BYTES, MIN_TILE_BYTES
 from bitsleuth.identify.reuse import HEAD_BYTES, link_reused_keystreams
 from bitsleuth.readers.files import STANDARD_INPUT, Source, find_sources
 from bitsleuth.render.console import Reporter, progress_bar
+from bitsleuth.render.document import Block
+from bitsleuth.render.html import Page
 from bitsleuth.render.identify import layout, region_strip
+from bitsleuth.render.masking import masked
 
 Examine = Callable[[Source], Iterable[Identification]]
 
@@ -46,6 +55,12 @@ def _results(sources: list[Source], examine: Examine) -> Iterator[Result]:
             )
 
 
+def _page_blocks(result: Result, reveal: bool) -> Iterable[Block]:
+    if not isinstance(result, Identification):
+        return ()
+    return layout(result if reveal else masked(result))
+
+
 def _check_usage(context: click.Context) -> None:
     given = {name for name, value in context.params.items() if value or value == ""}
     if ("paths" in given) == ("text" in given):
@@ -55,6 +70,8 @@ def _check_usage(context: click.Context) -> None:
             raise click.UsageError(f"--{option} cannot be used with --map")
     if given & {"plot", "tile_bytes"} and "as_map" not in given:
         raise click.UsageError("--plot and --tile-bytes need --map")
+    if "reveal" in given and "html" not in given:
+        raise click.UsageError("--reveal needs --html")
     if math.isnan(context.params["false_alarms"]):
         raise click.UsageError("--false-alarms needs a number")
     if context.params["extract"] in ("", STANDARD_INPUT):
@@ -66,6 +83,8 @@ def _check_usage(context: click.Context) -> None:
 @click.option("--text", metavar="STRING", help="Examine STRING instead of files.")
 @click.option("--lines", is_flag=True, help="Take each line that is not blank as an input.")
 @json_option
+@html_option
+@reveal_option
 @click.option(
     "--extract",
     metavar="OUT",
@@ -100,6 +119,8 @@ def command(
     text: str | None,
     lines: bool,
     as_json: bool,
+    html: Path | None,
+    reveal: bool,
     extract: str | None,
     as_map: bool,
     plot: Path | None,
@@ -122,10 +143,11 @@ def command(
         raise click.UsageError(
             "--map cannot use a model from `lab train`, which names whole inputs"
         )
-    if plot:
-        check_output(plot, inputs)
-        if len(sources) > MAX_PLOTTED_INPUTS:
-            raise click.UsageError(f"--plot draws at most {MAX_PLOTTED_INPUTS} inputs")
+    check_outputs(inputs, plot=plot, page=html)
+    if html and extract and os.path.realpath(html) == os.path.realpath(extract):
+        raise click.UsageError("--html and --extract need different names")
+    if plot and len(sources) > MAX_PLOTTED_INPUTS:
+        raise click.UsageError(f"--plot draws at most {MAX_PLOTTED_INPUTS} inputs")
     is_batch = lines or len(paths) > 1 or any(map(os.path.isdir, paths))
     extractor = Extractor(extract, inputs, is_batch=is_batch) if extract else None
     run = partial(identify, model=loaded, false_alarms=false_alarms, max_bytes=max_bytes)
@@ -159,11 +181,15 @@ def command(
 
         results = _results(sources, examine_regions if as_map else examine_bytes)
         reporter = Reporter(Identification, layout, bar, as_json=as_json)
-        strips = []
+        strips, page = [], Page("identify")
         for result in results if as_map else link_reused_keystreams(results, Budget(false_alarms)):
             reporter.report(result)
             if plot and isinstance(result, Identification) and result.regions:
                 strips.append(region_strip(result))
+            if html:
+                page.add(result, _page_blocks(result, reveal))
+    if html:
+        page.save(html)
     if plot:
         from bitsleuth.render.plots import save_strips
 

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import click
 
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE
-from bitsleuth.cli.options import ByteSize, PlotPath, given, json_option
-from bitsleuth.core.errors import InputError, OutputError
+from bitsleuth.cli.options import ByteSize, PlotPath, check_outputs, given, html_option, json_option
+from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import MAX_MESSAGE_BYTES, MIN_MESSAGE_BYTES
-from bitsleuth.core.output import check_output
 from bitsleuth.core.results import Result
 from bitsleuth.render.console import Reporter, progress_bar
+from bitsleuth.render.html import Page
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -82,6 +82,7 @@ def _comparison_options(function: Command) -> Command:
                 help="Draw the ranking, the confusion matrix and a map, as a PNG or SVG file.",
             ),
             json_option,
+            html_option,
         )
     ):
         function = option(function)
@@ -89,27 +90,32 @@ def _comparison_options(function: Command) -> Command:
 
 
 def _run_comparison(
-    data: tuple[str, ...], out: Path | None, plot: Path | None, as_json: bool, **options: Any
+    data: tuple[str, ...],
+    out: Path | None,
+    plot: Path | None,
+    html: Path | None,
+    as_json: bool,
+    **options: Any,
 ) -> int:
     from bitsleuth.lab.loading import load_dataset
 
     dataset = load_dataset(
         *data, **{key: options.pop(key) for key in ("label", "group", "ignore", "keep")}
     )
-    if plot:
-        check_output(plot, dataset.files)
-        if out and plot.resolve() == out.resolve():
-            raise OutputError(str(plot), "is named for both the model and the plot")
+    check_outputs(dataset.files, model=out, plot=plot, page=html)
 
     from bitsleuth.lab.comparison import compare, train
     from bitsleuth.lab.result import Comparison
     from bitsleuth.render.lab import comparison_charts, comparison_layout
 
     with progress_bar("Measuring and training", None) as bar:
-        options = given(options) | {"with_map": plot is not None, "on_progress": bar.reach}
+        options = given(options) | {"with_map": bool(plot or html), "on_progress": bar.reach}
         result = train(dataset, out, **options) if out else compare(dataset, **options)
         reporter = Reporter(Comparison, comparison_layout, bar, as_json=as_json)
         reporter.report(result)
+    if html:
+        blocks = (*comparison_layout(result), *comparison_charts(result))
+        Page("lab train" if out else "lab compare").add(result, blocks).save(html)
     if plot:
         from bitsleuth.render.plots import save_charts
 

@@ -1,15 +1,18 @@
 """`bitsleuth audit nist`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE, EXIT_FOUND
-from bitsleuth.cli.options import ByteSize, json_option
+from bitsleuth.cli.options import ByteSize, check_outputs, html_option, json_option
 from bitsleuth.core.errors import InputError
 from bitsleuth.core.results import Result
 from bitsleuth.readers.bitstreams import FORMATS
+from bitsleuth.readers.files import find_sources
 from bitsleuth.render.console import Reporter, progress_bar
+from bitsleuth.render.html import Page
 
 
 @click.command("nist")
@@ -34,7 +37,8 @@ from bitsleuth.render.console import Reporter, progress_bar
     help="Most to test.  [default: all of a file, 16M of a pipe or device]",
 )
 @json_option
-def command(file: str, as_json: bool, **options: Any) -> int:
+@html_option
+def command(file: str, as_json: bool, html: Path | None, **options: Any) -> int:
     """Run the 15 tests of NIST SP 800-22 on FILE, or on standard input for -.
 
     Exits with 1 for a leak, 0 if none was found, and 2 if there is too little data.
@@ -42,6 +46,8 @@ def command(file: str, as_json: bool, **options: Any) -> int:
     from bitsleuth.audit.nist import NistResult, audit_nist
     from bitsleuth.render.nist import nist_layout
 
+    if html:
+        check_outputs([source.file for source in find_sources([file])], page=html)
     with progress_bar("Testing", None) as bar:
         result: Result
         try:
@@ -49,6 +55,9 @@ def command(file: str, as_json: bool, **options: Any) -> int:
         except InputError as error:
             result = Result.from_error(error)
         Reporter(NistResult, nist_layout, bar, as_json=as_json).report(result)
+    if html:
+        blocks = nist_layout(result) if isinstance(result, NistResult) else ()
+        Page("audit nist").add(result, blocks).save(html)
     if result.error:
         return EXIT_BAD_INPUT
     return EXIT_FOUND if isinstance(result, NistResult) and result.findings else EXIT_DONE

@@ -1,13 +1,16 @@
 """Option types that commands share."""
 
+import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from bitsleuth.core import units
-from bitsleuth.core.output import PLOT_SUFFIXES
+from bitsleuth.core.errors import OutputError
+from bitsleuth.core.output import PLOT_SUFFIXES, check_output
 
 
 def _use_cores(context: click.Context, option: click.Parameter, jobs: int | None) -> None:
@@ -19,6 +22,12 @@ def _use_cores(context: click.Context, option: click.Parameter, jobs: int | None
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+html_option = click.option(
+    "--html", metavar="OUT", type=Path, help="Also write the report as one self-contained page."
+)
+reveal_option = click.option(
+    "--reveal", is_flag=True, help="Show recovered keys and plaintext in the page."
+)
 jobs_option = click.option(
     "--jobs",
     metavar="N",
@@ -32,6 +41,19 @@ jobs_option = click.option(
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options that the user gave, so that the rest take the library's defaults."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def check_outputs(inputs: Sequence[str | int], **outputs: Path | None) -> None:
+    """Raise OutputError if an output cannot be made, is an input, or has another's name."""
+    roles: dict[str, str] = {}
+    for role, path in outputs.items():
+        if path is None:
+            continue
+        if str(path) == "-" or os.path.isdir(path):
+            raise OutputError(str(path), f"is not the name of a file, which the {role} needs")
+        check_output(path, inputs)
+        if (other := roles.setdefault(os.path.realpath(path), role)) != role:
+            raise OutputError(str(path), f"is named for both the {other} and the {role}")
 
 
 class PlotPath(click.ParamType):  # type: ignore[type-arg]  # Generic only in later click.

@@ -50,6 +50,8 @@ def charts(result: Audit) -> Iterator[Chart]:
     """Yield the bias map and the evidence curve."""
     if result.bias_map is not None:
         yield SignedMap(f"{result.location}: bias of each bit", result.bias_map)
+    if not result.curve:
+        return
     used, levels = zip(*result.curve, strict=True)
     names = (each.learner for each in result.learners)
     curves = dict(zip(names, zip(*levels, strict=True), strict=True))

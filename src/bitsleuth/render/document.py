@@ -6,12 +6,21 @@ from typing import NamedTuple
 
 from bitsleuth.core.arrays import Array
 
+# The value that stands where a secret was.
+MASK = "masked; --reveal shows it"
+
 
 class Swatch(NamedTuple):
     """How one category looks. The symbol stands in where there is no colour."""
 
     rgb: tuple[int, int, int]
     symbol: str
+
+
+class Verbatim(str):
+    """A value that is data rather than prose, such as a key or a line of plaintext."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,14 @@ class Curves:
     bytes_used: Sequence[int]
     levels: Mapping[str, Sequence[float]]
     threshold: float
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A finished drawing. The title stands in for it where it cannot be seen."""
+
+    title: str
+    svg: bytes
 
 
 Block = Heading | Fields | Table | Strip

@@ -5,7 +5,7 @@ from typing import Any
 
 from bitsleuth.core import units
 from bitsleuth.identify.result import Identification
-from bitsleuth.render.document import Block, Fields, Heading, Strip, Swatch, Table
+from bitsleuth.render.document import MASK, Block, Fields, Heading, Strip, Swatch, Table, Verbatim
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with greys added.
 FAMILY_SWATCHES = {
@@ -30,7 +30,8 @@ _SAID_BY_PREVIEW = ("plaintext_bytes", "plaintext_truncated")
 
 def _preview(details: dict[str, Any], name: str) -> list[str]:
     text: str = details[name]
-    lines = text[:_PREVIEW_CHARACTERS].replace("\r\n", "\n").removesuffix("\n").split("\n")
+    start = text[:_PREVIEW_CHARACTERS].replace("\r\n", "\n").removesuffix("\n")
+    lines: list[str] = [Verbatim(line) for line in start.split("\n")]
     is_cut = len(text) > _PREVIEW_CHARACTERS or len(lines) > _PREVIEW_LINES
     if not is_cut and not details.get("plaintext_truncated"):
         return lines
@@ -40,17 +41,21 @@ def _preview(details: dict[str, Any], name: str) -> list[str]:
     ]
 
 
-def _rows(result: Identification) -> Iterator[tuple[str, list[str]]]:
+def rows(result: Identification) -> Iterator[tuple[str, list[str]]]:
+    """Yield the named values that stand under the answer."""
     if result.layers:
         yield "layers", [" > ".join(result.layers)]
     if rivals := result.candidates[1:]:
         yield "or", [", ".join(f"{each['label']} {each['probability']:.1%}" for each in rivals)]
     for name, value in result.details.items():
-        if name in ("plaintext", "plaintext_hex"):
+        if value == MASK:
+            yield name.replace("_", " "), [MASK]
+        elif name in ("plaintext", "plaintext_hex"):
             yield name.replace("_", " "), _preview(result.details, name)
         elif name not in _SAID_BY_PREVIEW:
             items = value if isinstance(value, list) else [value]
-            yield name.replace("_", " "), [", ".join(map(str, items))]
+            text = ", ".join(map(str, items))
+            yield name.replace("_", " "), [Verbatim(text) if name.startswith("key") else text]
     yield "evidence", result.evidence
     if result.extracted_to:
         yield "written to", [result.extracted_to]
@@ -70,11 +75,11 @@ def layout(result: Identification) -> Iterator[Block]:
     answer = result.family if result.label == result.family else f"{result.family}, {result.label}"
     aside = f"confidence {result.confidence:.1%}" if 0 < result.confidence < 0.9995 else ""
     yield Heading(result.location, answer, FAMILY_SWATCHES[result.family], aside)
-    yield Fields(list(_rows(result)))
+    yield Fields(list(rows(result)))
     if result.regions:
-        rows = [
+        cells = [
             (f"{r.start:,}", f"{r.end:,}", units.size(r.end - r.start), r.family, r.label)
             for r in result.regions
         ]
-        yield Table(("start", "end", "size", "family", "label"), rows, n_numeric=3)
+        yield Table(("start", "end", "size", "family", "label"), cells, n_numeric=3)
         yield region_strip(result)

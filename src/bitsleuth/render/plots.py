@@ -1,7 +1,8 @@
 """Blocks as PNG or SVG. Importing this module loads Matplotlib."""
 
+import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,7 +16,16 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from bitsleuth.core.errors import OutputError
 from bitsleuth.core.output import PLOT_SUFFIXES, SHAREABLE, atomic_output
-from bitsleuth.render.document import Chart, Confusion, Curves, HitMap, Intervals, SignedMap, Strip
+from bitsleuth.render.document import (
+    Chart,
+    Confusion,
+    Curves,
+    HitMap,
+    Intervals,
+    Picture,
+    SignedMap,
+    Strip,
+)
 from bitsleuth.render.terminal import printable
 
 _BLUE = "#0072b2"
@@ -150,18 +160,54 @@ def _inches_high(chart: Chart) -> float:
     return min(4 + 0.15 * n_classes, 12 if isinstance(chart, Confusion) else 7)
 
 
+def _draw_chart(axes: Axes, chart: Chart) -> None:
+    axes.set_title(printable(chart.title), size=11)
+    match chart:
+        case Intervals():
+            _draw_intervals(axes, chart)
+        case Confusion():
+            _draw_confusion(axes, chart)
+        case HitMap():
+            _draw_hits(axes, chart)
+        case SignedMap():
+            _draw_signed_map(axes, chart)
+        case Curves():
+            _draw_curves(axes, chart)
+
+
+@contextmanager
+def _figure(width: float, height: float) -> Iterator[Figure]:
+    # A name is text, even with dollar signs in it. The salt makes an SVG's ids repeatable.
+    settings = rc_context({"text.parse_math": False, "svg.hashsalt": "bitsleuth"})
+    with settings, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield Figure(figsize=(width, height), dpi=120, layout="constrained")
+
+
 @contextmanager
 def figure_at(path: Path, width: float, height: float) -> Iterator[Figure]:
     """Yield a figure, and then save it in the format that `path`'s suffix names."""
     if path.suffix.lower() not in PLOT_SUFFIXES:
         raise OutputError(str(path), "a plot's name must end in .png or .svg")
-    # A name is text, even with dollar signs in it.
-    with rc_context({"text.parse_math": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(figsize=(width, height), dpi=120, layout="constrained")
+    with _figure(width, height) as figure:
         yield figure
         with atomic_output(path, SHAREABLE) as stream:
             figure.savefig(stream, format=path.suffix[1:].lower())
+
+
+def picture(title: str, width: float, height: float, draw: Callable[[Axes], None]) -> Picture:
+    """Return what `draw` puts on one pair of axes, of a size in inches."""
+    stream = io.BytesIO()
+    with _figure(width, height) as figure:
+        draw(figure.subplots())
+        figure.savefig(stream, format="svg", metadata={"Date": None}, bbox_inches="tight")
+    return Picture(title, stream.getvalue())
+
+
+def chart_picture(chart: Chart) -> Picture:
+    """Draw one chart for a page."""
+    height = _inches_high(chart)
+    return picture(chart.title, max(9, height), height, lambda axes: _draw_chart(axes, chart))
 
 
 def save_strips(strips: Sequence[Strip], path: Path) -> None:
@@ -178,16 +224,4 @@ def save_charts(charts: Sequence[Chart], path: Path) -> None:
     with figure_at(path, max(9, *heights), sum(heights)) as figure:
         panels = figure.subfigures(len(charts), squeeze=False, height_ratios=heights)[:, 0]
         for panel, chart in zip(panels, charts, strict=True):
-            axes = panel.subplots()
-            axes.set_title(printable(chart.title), size=11)
-            match chart:
-                case Intervals():
-                    _draw_intervals(axes, chart)
-                case Confusion():
-                    _draw_confusion(axes, chart)
-                case HitMap():
-                    _draw_hits(axes, chart)
-                case SignedMap():
-                    _draw_signed_map(axes, chart)
-                case Curves():
-                    _draw_curves(axes, chart)
+            _draw_chart(panel.subplots(), chart)
