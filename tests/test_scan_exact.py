@@ -109,6 +109,15 @@ def test_overlapping_runs_of_zeros_are_all_reported():
         assert np.array_equal(rows["start"][rows["index"] == index], np.arange(size - n + 1))
 
 
+@pytest.mark.parametrize("near", [0, 3])
+def test_skipping_long_runs_of_one_byte_loses_nothing(rng, near):
+    for n_marks in range(6):
+        patterns = [planted(rng, [b"x", b"y"], bytes(rng.randint(20, 90)), n_marks) for _ in "abc"]
+        runs = (bytes(rng.choice([5, 60, 200, 17_000])) + rng.choice(patterns) for _ in range(12))
+        data = b"".join(runs)
+        assert Scanner.from_patterns(patterns, near).scan(data) == brute_force(patterns, data, near)
+
+
 def test_half_a_million_four_byte_patterns():
     generator = np.random.default_rng(1)
     words = np.unique(generator.integers(0, 1 << 32, 500_000, np.uint32))

@@ -106,11 +106,26 @@ def measure_distance(
 
 
 @leaf_kernel
+def _flat_stretch(data: Bytes, place: int, margin: int) -> tuple[int, int]:
+    """Return how far the byte at `place` fills whole words either way, within a block or so."""
+    word = np.uint64(data[place]) * np.uint64(0x0101010101010101)
+    low = high = place
+    while (
+        high + 8 <= min(len(data), place + BLOCK_BYTES + margin) and load_word(data, high) == word
+    ):
+        high += 8
+    while high > place and low >= max(8, place - margin) and load_word(data, low - 8) == word:
+        low -= 8
+    return low, high
+
+
+@leaf_kernel
 def sift(
     data: Bytes,
     text: Bytes,
     places: Array,
     tolerances: Array,
+    margins: Array,
     tiers: Array,
     filters: Array,
     heads: Array,
@@ -124,6 +139,7 @@ def sift(
 
     Where the work outgrows the bytes, and `handovers` has room, the next `HANDOVER_BYTES` are
     skipped and their start is noted. Returns the numbers of rows, or `FULL`, and of handovers.
+    No match lies further than `margins[byte]` inside a run of that byte.
     `spare` is scratch space for a block and two overruns, and `hits` for a block and one.
     """
     size = len(data)
@@ -151,8 +167,14 @@ def sift(
                 n_kept += (own_heads[bucket] & wanted == wanted) & (place < length)
             for hit in range(n_kept):
                 prefetch(entries, 2 * np.int64(np.uint32(own_heads[np.uint64(hits[1, hit])])))
+            flat_start = flat_end = 0
             for hit in range(n_kept):
                 place, bucket = block + hits[0, hit], np.uint64(hits[1, hit])
+                margin = margins[data[place]]
+                if place >= flat_end and margin < BLOCK_BYTES:
+                    flat_start, flat_end = _flat_stretch(data, place, margin)
+                if flat_start + margin <= place < flat_end - margin:
+                    continue
                 low, high = np.uint32(own_heads[bucket]), np.uint32(own_heads[bucket + _ONE])
                 credit -= _WORK_PER_HIT + np.int64(high - low)
                 for entry in range(low, high):

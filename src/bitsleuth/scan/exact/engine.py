@@ -17,6 +17,16 @@ def _filter_bits(n_entries: int) -> int:
     return max(min(scale + 8, 18), min(scale + 6, 21), min(scale + 4, 24), scale + 2)
 
 
+def _margins(strings: Strings) -> Array:
+    """Return, for each byte, how far inside a run of it a match can lie."""
+    margins = np.full(256, strings.sizes.max())
+    steps = np.add.reduceat(strings.text[1:] != strings.text[:-1], strings.places, dtype=np.int32)
+    # One changed byte makes two steps, and each count includes the step to the next string.
+    for number in np.flatnonzero(steps[:-1] <= 2 * strings.tolerances + 1).tolist():
+        margins[strings.text[strings.places[number] : strings.places[number + 1]]] = 1 << 40
+    return margins
+
+
 class ExactEngine:
     """The sieve's tables for `strings`, from a stored `plan` if it fits them."""
 
@@ -57,7 +67,7 @@ class ExactEngine:
             offsets = self.plan.offsets[first : first + len(own)]
             file_grams(*packed, self.plan.checks, tier, own, offsets, first, *tables)
             first += len(own)
-        self._tables = (*packed, tiers, *tables)
+        self._tables = (*packed, _margins(strings), tiers, *tables)
         self._is_exact = not strings.tolerances.any()
 
     def find(self, data: Bytes, most: int | None = None) -> Array | None:
