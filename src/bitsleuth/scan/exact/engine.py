@@ -14,7 +14,7 @@ from bitsleuth.scan.exact.strings import Strings
 def _filter_bits(n_entries: int) -> int:
     """Return the logarithm of a filter's size: sparse while it fits a cache, denser beyond."""
     scale = n_entries.bit_length()
-    return max(min(scale + 8, 18), min(scale + 6, 21), min(scale + 4, 24), scale + 2)
+    return max(min(scale + 8, 19), min(scale + 5, 22), min(scale + 4, 26), scale + 2)
 
 
 def _margins(strings: Strings) -> Array:
