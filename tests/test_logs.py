@@ -278,8 +278,8 @@ def test_an_endless_line_is_refused(monkeypatch):
     ("first", "second"),
     [
         (KDD_ROW + "\n", KDD_ROW + "\n"),
-        ("size,label\n1,a\n", "2,b\n"),
-        ('{"size":1}\n', '{"size":2}\n'),
+        ("size,label\n1000,normal_traffic\n", "2,b\n"),
+        ('{"size":1,"label":"normal"}\n', '{"size":2}\n'),
     ],
 )
 def test_a_slow_pipe_gives_each_row_as_it_arrives(first, second):

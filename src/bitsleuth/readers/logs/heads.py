@@ -1,12 +1,14 @@
 """Where a delimited file's table starts, and how it is written."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from bitsleuth.core.errors import InputError
-from bitsleuth.readers.logs.records import SAMPLE_ROWS
+from bitsleuth.readers.logs.datasets import DATASETS
+from bitsleuth.readers.logs.fields import SENSORS
+from bitsleuth.readers.logs.records import SAMPLE_ROWS, keys_of
 from bitsleuth.readers.tables import Row, find_header, find_separator, split_rows
 
 ZEEK_FIELDS = re.compile(rb'^(?:\xef\xbb\xbf)?"?#fields"?([\t ,;|])(.*)\n', re.M | re.I)
@@ -79,17 +81,9 @@ def after_lines(data: bytes, n_lines: int) -> bytes:
     return data.split(b"\n", n_lines)[-1]
 
 
-def find_head(
-    data: bytes,
-    name: str,
-    known_names: Collection[str],
-    is_known_header: Callable[[Sequence[str]], bool],
-    is_known_row: Callable[[Sequence[str]], bool],
-) -> Head:
+def find_head(data: bytes, name: str, known_names: Collection[str]) -> Head:
     """Return the reading of a file's first lines, or raise InputError."""
-    head = _declared_head(data) or _found_head(
-        data, name, known_names, is_known_header, is_known_row
-    )
+    head = _declared_head(data) or _found_head(data, name, known_names)
     sample = head.rows(after_lines(data, head.n_lines), name)
     return replace(head, sample=[row for row in sample if row[1] != head.names])
 
@@ -110,19 +104,22 @@ def _declared_head(data: bytes) -> Head | None:
     return None
 
 
-def _found_head(
-    data: bytes,
-    name: str,
-    known_names: Collection[str],
-    is_known_header: Callable[[Sequence[str]], bool],
-    is_known_row: Callable[[Sequence[str]], bool],
-) -> Head:
+def _is_known_header(cells: Sequence[str]) -> bool:
+    keys = keys_of(cells)
+    return any(own.has_header(keys) for own in DATASETS) or any(own.wrote(keys) for own in SENSORS)
+
+
+def _is_known_row(cells: Sequence[str]) -> bool:
+    return any(dataset.is_bare_row(cells) for dataset in DATASETS)
+
+
+def _found_head(data: bytes, name: str, known_names: Collection[str]) -> Head:
     head = Head(find_separator(data), None, 0)
     rows = head.rows(data, name)
     for at, (line, cells) in enumerate(rows[:_TITLE_ROWS]):
-        if is_known_header(cells):
+        if _is_known_header(cells):
             return replace(head, names=cells, n_lines=line, n_titles=at)
-    if rows and is_known_row(rows[0][1]):
+    if rows and _is_known_row(rows[0][1]):
         return head
     names, below = find_header(rows, known_names, name)
     n_above = len(rows) - len(below)

@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -17,18 +17,19 @@ from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import KIB, MIB
 from bitsleuth.formats.text import as_text
 from bitsleuth.readers.captures import is_capture
+from bitsleuth.readers.content import Content
 from bitsleuth.readers.files import Source
 from bitsleuth.readers.logs.cells import Cells
-from bitsleuth.readers.logs.datasets import DATASETS
 from bitsleuth.readers.logs.delimited import delimited_records
 from bitsleuth.readers.logs.fields import SENSORS
 from bitsleuth.readers.logs.heads import after_lines, find_head
 from bitsleuth.readers.logs.json_lines import first_objects, json_records
 from bitsleuth.readers.logs.layouts import Layout, Request
 from bitsleuth.readers.logs.log import CONNECTION_SCHEMA, MISSING, Batch, Kind, Log
-from bitsleuth.readers.logs.records import SAMPLE_ROWS, Records, key_of, keys_of
-from bitsleuth.readers.logs.streams import Content, line_chunks
+from bitsleuth.readers.logs.records import SAMPLE_ROWS, Records, key_of
+from bitsleuth.readers.logs.streams import line_chunks
 from bitsleuth.readers.logs.tables import LABEL_NAMES, table_layout
+from bitsleuth.readers.pipes import read_ready
 
 _HEAD_BYTES = 2 * MIB
 _PARQUET_MAGIC = b"PAR1\x15"
@@ -57,7 +58,9 @@ def open_log(
     request = Request(source.name, label, own_kinds, [])
     with ExitStack() as stack:
         stream = stack.enter_context(source.open())
-        content = Content(stream, source.name, source.may_be_endless)
+        # The layout is judged by all that a pipe has ready.
+        head = read_ready(stream, 64 * KIB) if source.may_be_endless else b""
+        content = Content(stream, source.name, source.may_be_endless, head)
         inside = content.unpacked()
         if is_capture(inside.magic):
             log = _capture_log(inside, request)
@@ -99,15 +102,6 @@ def _parquet_records(stream: IO[bytes], request: Request) -> Records:
     return parquet_records(stream, request.name)
 
 
-def _is_known_header(cells: Sequence[str]) -> bool:
-    keys = keys_of(cells)
-    return any(own.has_header(keys) for own in DATASETS) or any(own.wrote(keys) for own in SENSORS)
-
-
-def _is_known_row(cells: Sequence[str]) -> bool:
-    return any(dataset.is_bare_row(cells) for dataset in DATASETS)
-
-
 def _text_records(chunks: Iterator[bytes], request: Request) -> Records:
     """Read no further than it takes to know the layout, since a pipe may be slow."""
     name, notes = request.name, request.notes
@@ -136,7 +130,7 @@ def _text_records(chunks: Iterator[bytes], request: Request) -> Records:
                 raise InputError(name, "does not have one JSON object on each line; use `jq -c`")
             continue
         try:
-            head = find_head(data, name, known_names, _is_known_header, _is_known_row)
+            head = find_head(data, name, known_names)
         except InputError:
             if has_ended:
                 raise
