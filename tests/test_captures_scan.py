@@ -225,7 +225,15 @@ def test_a_reused_port_is_a_new_stream(scanner, pace, initial):
 )
 def test_a_stray_packet_does_not_split_a_match(scanner, pace, stray):
     found = scan(scanner, [A.syn(), A.send(0, NEEDLE[:8]), stray, A.send(8, NEEDLE[8:])], **pace)
-    assert (found.hits, found.conflicts, found.faults) == ([("tcp", 0, 0)], [], "")
+    assert (found.hits, found.conflicts) == ([("tcp", 0, 0)], [])
+    assert bool(found.faults) == (bool(pace) and stray == A.send(8, flags=FIN))
+
+
+def test_versions_are_told_apart_in_streams_that_wait_at_a_gap(scanner, pace):
+    senders = [Sender(source_port=port) for port in (1, 2)]
+    lists = [[each.syn(), each.send(5, OTHER), each.send(5, NEEDLE)] for each in senders]
+    found = scan(scanner, [*lists[0], *lists[1], senders[0].send(0, b".....")], **pace)
+    assert found.hits == [("tcp", 1, 5)] * 2 + [("tcp-overlap", 0, 5)] * 2
 
 
 @pytest.mark.parametrize("last", [[], [A.syn()]])

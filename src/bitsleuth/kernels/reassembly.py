@@ -84,9 +84,9 @@ def read_streams(
                 if not stream["must_close"] and stream["must_read"] <= read:
                     break
                 tally["gaps"] += 1
-                tally["gap_bytes"] += segments[at]["offset"] - read
                 read = stream["unbroken_from"] = segments[at]["offset"]
             if stream["number"] < 0 or stream["is_closed"]:
+                tally["reopened"] += stream["is_closed"] and read == stream["read"]
                 stream["number"], stream["is_closed"] = numbers[0], False
                 numbers[0] += 1
             offset = max(read - overlap_bytes, stream["unbroken_from"], stream["kept_from"])

@@ -46,7 +46,7 @@ PATCH = np.dtype(
 )
 TALLY = np.dtype(
     [(name, "i8") for name in ("streams", "segments", "arena_bytes", "listed", "patches", "turn")]
-    + [(name, "i8") for name in ("resumed", "late", "uncompared", "gaps", "gap_bytes", "pickups")]
+    + [(name, "i8") for name in ("resumed", "late", "uncompared", "gaps", "reopened", "pickups")]
     + [("seed", "u8")]
 )
 
@@ -253,7 +253,7 @@ def file_packets(
             stream["fin"] = offset + size + row["cut_bytes"]
         if flags & RST:
             stream["is_reset"] = True
-        if size == 1 and offset == stream["top"] - 1 and not data[start]:
+        if size == 1 and not data[start] and offset == max(stream["top"] - 1, stream["fin"]):
             continue  # A keep-alive probe.
 
         # The packet's byte for any offset is at that offset plus `shift` in `data`.

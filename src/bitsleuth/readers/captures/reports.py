@@ -12,6 +12,11 @@ _FAULTS = {
         "has too many connections open at once: {} went on after being forgotten, and a match "
         "across the break would be missed; split the capture by host",
     ),
+    "reopened": (
+        "TCP stream",
+        "has {} going on after being closed; a body, or a signature with a gap, was not followed "
+        "across the close",
+    ),
     "late": (
         "TCP segment",
         "has {} so late that the stream had gone on without them; they were scanned apart from "

@@ -20,7 +20,7 @@ class Capacity(NamedTuple):
     """How much a store holds. Half of each is for open streams, and a quarter for recent data."""
 
     n_bytes: int = 96 * MIB
-    n_segments: int = 1 << 19
+    n_segments: int = 1 << 20
     n_streams: int = 1 << 19
 
 

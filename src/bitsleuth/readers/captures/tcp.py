@@ -20,11 +20,11 @@ from bitsleuth.readers.captures.streams import (
 from bitsleuth.readers.captures.versions import Versions
 
 # How long, by the capture's clock, a live stream waits at a gap.
-GAP_WAIT_SECONDS = 10
+GAP_WAIT_SECONDS = 30
 
 _MOST_RUNS = 1 << 14
 _MOST_MARKS = 1 << 16
-_EVENTS = ("resumed", "late", "uncompared", "gaps", "gap_bytes", "pickups")
+_EVENTS = ("resumed", "late", "uncompared", "gaps", "reopened", "pickups")
 
 
 class TcpStreams:

@@ -94,6 +94,8 @@ class Versions:
             read, zero = int(stream["read"]), int(stream["zero"])
             if not each.new and read == each.read:
                 continue
+            if stream["number"] < 0:
+                stream["number"] = self._ledger.number()
             if rewritten := [patch for patch in each.new if patch.is_conflict]:
                 connection = Connection.of(stream.item())
                 conflicts += (
@@ -112,7 +114,7 @@ class Versions:
                     yield self._builder.take()
             each.unsettled = [p for p in each.unsettled + each.new if p.end + overlap_bytes > read]
             each.new, each.read = [], read
-            if not each.unsettled:
+            if not each.unsettled or stream["is_closed"]:
                 self._watched.remove(slot)
         if self._builder or conflicts:
             yield self._builder.take(tuple(conflicts))
