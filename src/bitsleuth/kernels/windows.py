@@ -64,7 +64,7 @@ def count_neighbours(
         ahead = min(row + _ROWS_AHEAD, len(keys) - 1)
         n_rows = n_unanswered = n_rejected = 0
         for step in range(-1, 2):
-            prefetch(table, np.int64(_mark(keys[ahead], slots[ahead] + step) & mask))
+            prefetch(table, int(np.int64(_mark(keys[ahead], slots[ahead] + step) & mask)))
             mark = _mark(keys[row], slots[row] + step)
             tally = table[_place(table, mark)]
             if step == 0:
