@@ -2,8 +2,13 @@
 
 import gzip
 import io
+import os
 import random
+import shlex
+import shutil
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -46,7 +51,7 @@ def _flows(n_flows: int, n_segments: int, size: int, reach: int = 0, ends: bool 
 
 def _web(encode: Callable[[bytes], bytes]) -> Traffic:
     def make(rng: random.Random, payload: Payload) -> list[bytes]:
-        packets = []
+        packets: list[bytes] = []
         for port in range(1, 3000):
             client, answer = Sender(source_port=port), encode(payload(1000))
             server = client.reply()
@@ -170,28 +175,37 @@ def _speeds(rng: random.Random) -> Iterator[list[object]]:
 
 def capture_speed(rng: random.Random, data: Path, trials: int) -> None:
     """A million packets of each kind through the whole scan, on one thread, by CPU time."""
-    header = ["Traffic", "Matches", "Million packets/s", "MB/s", "dpkt and Hyperscan, packets/s"]
+    header = ["Traffic", "Matches", "Million packets/s", "MB/s", "dpkt with Hyperscan"]
     print_table(header, _speeds(rng))
 
 
+def _peak(name: str, n_packets: int, folder: Path) -> float:
+    patterns, _ = _setting(random.Random(0), name)
+    lines = (f"s{number}:0:*:{each.hex()}\n" for number, each in enumerate(patterns))
+    (folder / "set.ndb").write_text("".join(lines))
+    writer = shlex.join([sys.executable, "-m", "benchmarks.captures", name, str(n_packets)])
+    scan = shlex.join([sys.executable, "-m", "bitsleuth", "scan", "-s", f"{folder}/set.ndb", "-"])
+    # The writer is started apart, so that its memory is not counted.
+    os.mkfifo(pipe := folder / f"{name}.pipe")
+    with subprocess.Popen(f"{writer} > {shlex.quote(str(pipe))}", shell=True) as writing:
+        peak = peak_megabytes(["sh", "-c", f"{scan} < {shlex.quote(str(pipe))}"])
+    assert writing.returncode == 0, "the scan stopped early"
+    return peak
+
+
 def capture_memory(rng: random.Random, data: Path, trials: int) -> None:
-    """Peak memory, on all cores, with captures long enough to fill every table."""
+    """The command's peak memory, on all cores, with piped captures that fill every table."""
     runs = {
         "100 downloads, full segments": 7_000_000,
         "streams that never close": 6_000_000,
         "short HTTP, gzip": 6_000_000,
         "UDP in two fragments": 2_000_000,
     }
-    command = [sys.executable, "-m", "benchmarks.captures"]
-    print_table(
-        ["Traffic", "Packets", "Peak MB"],
-        (
-            [name, f"{n:,}", f"{peak_megabytes([*command, name, str(n)]):.0f}"]
-            for name, n in runs.items()
-        ),
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        rows = ([name, f"{n:,}", f"{_peak(name, n, Path(folder)):.0f}"] for name, n in runs.items())
+        print_table(["Traffic", "Packets", "Peak MB"], rows)
 
 
 if __name__ == "__main__":
-    signatures, round_of_packets = _setting(random.Random(0), sys.argv[1])
-    _scan(Scanner.from_patterns(signatures), Replay(round_of_packets, int(sys.argv[2])))
+    _, one_round = _setting(random.Random(0), sys.argv[1])
+    shutil.copyfileobj(Replay(one_round, int(sys.argv[2])), sys.stdout.buffer)

@@ -1,5 +1,6 @@
 """Reading pcap and pcapng, beside tshark and dpkt."""
 
+import gzip
 import io
 import struct
 import subprocess
@@ -30,6 +31,7 @@ from bitsleuth.readers.captures import (
     read_packets,
     records,
 )
+from bitsleuth.readers.content import Content
 
 V6 = ("2001:db8::1", "2001:db8::2")
 FOUR, SIX = ip(udp(b"four"), 17), ip(udp(b"six"), 17, *V6)
@@ -179,6 +181,14 @@ def test_what_cannot_be_read_is_a_fault_and_arp_is_not():
     assert read(pcap([ethernet(bytes(28), 0x0806)], 1)) == ([], [])
     packets, faults = read(pcap([FOUR]) + struct.pack("<IIII", 0, 0, 2**31, 2**31))
     assert (len(packets), faults) == (1, ["is damaged at byte 72, and was read only that far"])
+
+
+def test_what_precedes_a_failure_to_read_is_kept(rng):
+    packed = gzip.compress(pcap(ip(udp(rng.randbytes(999)), 17) for _ in range(100)))
+    stream = Content(io.BytesIO(packed[: len(packed) // 2]), "test").unpacked()
+    *parts, last = read_packets(stream, "test")
+    assert 45 < sum(len(part.rows) for part in parts) < 51
+    assert last.faults == ("was read only in part: its compressed stream is damaged or cut short",)
 
 
 def test_damaged_captures_stay_in_bounds(rng):

@@ -23,9 +23,8 @@ def _emit_move(
             context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 2)
         ]
         from_address = builder.gep(arrays[0].data, [values[1]])
-        cgutils.raw_memmove(
-            builder, builder.gep(arrays[1].data, [values[3]]), from_address, values[4], 1
-        )
+        to_address = builder.gep(arrays[1].data, [values[3]])
+        cast(Any, cgutils).raw_memmove(builder, to_address, from_address, values[4], 1)
         return context.get_dummy_value()
 
     return types.none(source, types.int64, target, types.int64, types.int64), emit

@@ -91,10 +91,15 @@ def _look_up(ends: Any, digest: int, streams: Array, table: Array) -> int:
 
 
 @leaf_kernel
-def index_streams(streams: Array, table: Array, seed: Any, digests: Array) -> None:
-    """Fill an empty table, linking each stream to the one that had its ends before."""
+def digest_streams(streams: Array, seed: Any, digests: Array) -> None:
+    """Hash the ends of each stream."""
     for slot in range(len(streams)):
         digests[slot] = _digest(streams[slot], seed)
+
+
+@leaf_kernel
+def index_streams(streams: Array, digests: Array, table: Array) -> None:
+    """Fill an empty table, linking each stream to the one that had its ends before."""
     for slot in range(len(streams)):
         prefetch(table, digests[min(slot + _AHEAD, len(streams) - 1)] & len(table) - 1)
         cell = _look_up(streams[slot], digests[slot], streams, table)

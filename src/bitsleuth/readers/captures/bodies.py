@@ -20,7 +20,7 @@ from bitsleuth.readers.captures.streams import (
     StreamBatch,
 )
 
-MAX_OPEN_BODY_BYTES = 64 * MIB
+MAX_OPEN_BODY_BYTES = 48 * MIB
 
 _BODY_BYTES = 512
 _INFLATER_BYTES = 48 * KIB

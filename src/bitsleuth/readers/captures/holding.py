@@ -14,7 +14,7 @@ from bitsleuth.kernels.packets import PACKET
 from bitsleuth.readers.captures.streams import Conflict, Connection
 from bitsleuth.readers.captures.versions import MAX_VERSIONS
 
-MAX_HELD_BYTES = 32 * MIB
+MAX_HELD_BYTES = 16 * MIB
 # As RFC 8200 has it, but counted from the latest fragment.
 TIMEOUT_NS = 60 * 10**9
 
@@ -152,7 +152,7 @@ class Holder:
                 versions.append(_written(first, [(at, data)]))
         table = as_array(b"".join(versions)).reshape(len(versions), -1)
         differing = np.flatnonzero((table != table[0]).any(axis=0))
-        connection = Connection.of(as_array(datagram.row).view(PACKET).item())
+        connection = Connection.of(as_array(datagram.row).view(PACKET).tolist()[0])
         extent = int(differing[0]), int(differing[-1]) + 1
         self.conflicts.append(Conflict(connection, "fragment", *extent, datagram.time_ns))
         return versions

@@ -1,7 +1,5 @@
 """Cutting a pcap or pcapng stream into frames, a buffer at a time."""
 
-import io
-import select
 import struct
 import time
 from collections.abc import Iterator
@@ -10,17 +8,17 @@ from typing import IO, Any
 import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
-from bitsleuth.core.errors import InputError
+from bitsleuth.core.errors import InputError, describe_os_error
 from bitsleuth.core.limits import MIB
 from bitsleuth.kernels import frames as walks
 from bitsleuth.kernels.frames import FRAME, INTERFACE, MAX_RECORD_BYTES
 from bitsleuth.readers.captures.magic import HEAD_BYTES, pcap_header, section_order
+from bitsleuth.readers.pipes import is_ready
 
 BUFFER_BYTES = 4 * MIB
 FRAMES_AT_ONCE = 1 << 15
 MAX_INTERFACES = 1 << 16
 
-_QUIET_SECONDS = 0.02
 _LONGEST_FILL_SECONDS = 0.5
 _RESOLUTION_OPTION, _OFFSET_OPTION = 9, 14
 
@@ -51,7 +49,7 @@ class Records:
         head = data[:HEAD_BYTES].tobytes()
         header = pcap_header(head)
         if not header and not section_order(head):
-            raise InputError(self._name, "is not a pcap or pcapng capture")
+            raise InputError(self._name, self.fault or "is not a pcap or pcapng capture")
         at, passed_bytes = HEAD_BYTES if header else 0, 0
         while True:
             frames = np.empty(min(len(data) // 16 + 1, FRAMES_AT_ONCE), FRAME)
@@ -67,7 +65,7 @@ class Records:
                 if self._has_ended:
                     break
                 data, at, passed_bytes = self._refill(data[at:]), 0, passed_bytes + at
-        if at < len(data):
+        if at < len(data) and not self.fault:
             self.fault = (
                 f"is truncated in the record at byte {passed_bytes + at:,}, "
                 "and was read only that far"
@@ -77,23 +75,32 @@ class Records:
         """Return a new buffer that goes on from `rest`."""
         data = np.empty(len(rest) + BUFFER_BYTES, np.uint8)
         data[: len(rest)] = rest
-        space, stream = memoryview(data.data)[len(rest) :], self._stream
-        if hasattr(stream, "readinto") and stream.seekable():
-            n_read = stream.readinto(space)
-            self._has_ended = not n_read
-            return data[: len(rest) + n_read]
-        n_read, deadline = 0, time.monotonic() + _LONGEST_FILL_SECONDS
+        size = len(rest)
+        try:
+            for n_read in self._fill(data.data[size:]):
+                size += n_read
+                self._has_ended = not n_read
+        except (InputError, OSError) as error:
+            cause = error.cause if isinstance(error, InputError) else describe_os_error(error)
+            self.fault, self._has_ended = f"was read only in part: {cause}", True
+        return data[:size]
+
+    def _fill(self, space: memoryview) -> Iterator[int]:
+        """Read until `space` is full or a pipe pauses, and yield each read's size."""
+        stream, deadline = self._stream, time.monotonic() + _LONGEST_FILL_SECONDS
+        if stream.seekable():
+            yield stream.readinto(space)
+            return
         self._is_quiet = False
-        while n_read < len(space) and not (self._has_ended or self._is_quiet):
+        while len(space) and not (self._has_ended or self._is_quiet):
             # Unlike readinto1, this does not wait when some bytes are already buffered.
-            wanted_bytes = min(len(space) - n_read, MIB)
+            wanted_bytes = min(len(space), MIB)
             piece = getattr(stream, "read1", stream.read)(wanted_bytes)
-            space[n_read : n_read + len(piece)] = piece
-            n_read += len(piece)
-            self._has_ended = not piece
+            space[: len(piece)] = piece
+            space = space[len(piece) :]
+            yield len(piece)
             if 0 < len(piece) < wanted_bytes:
-                self._is_quiet = time.monotonic() > deadline or not _has_more(stream)
-        return data[: len(rest) + n_read]
+                self._is_quiet = time.monotonic() > deadline or not is_ready(stream)
 
     def _walk_blocks(self, data: Bytes, at: int, frames: Array) -> tuple[int, int, int]:
         n = 0
@@ -137,10 +144,3 @@ def _interface(body: bytes, order: str) -> tuple[int, int, int, int]:
             (offset_seconds,) = struct.unpack(order + "q", value)
         at += 4 + size + -size % 4
     return link, snap_bytes or MAX_RECORD_BYTES, ticks_a_second, offset_seconds
-
-
-def _has_more(stream: IO[bytes]) -> bool:
-    try:
-        return bool(select.select([stream], [], [], _QUIET_SECONDS)[0])
-    except (OSError, TypeError, io.UnsupportedOperation):  # It has no descriptor to ask.
-        return False

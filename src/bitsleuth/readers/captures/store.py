@@ -19,9 +19,9 @@ _ROWS_A_MOVE = 1 << 14
 class Capacity(NamedTuple):
     """How much a store holds. Half of each is for open streams, and a quarter for recent data."""
 
-    n_bytes: int = 96 * MIB
-    n_segments: int = 1 << 20
-    n_streams: int = 1 << 19
+    n_bytes: int = 72 * MIB
+    n_segments: int = 800_000
+    n_streams: int = 420_000
 
 
 class Store:
@@ -50,8 +50,18 @@ class Store:
         (digests, listed), patches = np.empty((2, len(rows)), np.int64), np.empty(len(rows), PATCH)
         self.tally["listed"] = self.tally["patches"] = 0
         n_filed = segments.file_packets(
-            *(data, rows, self._streams, self._table, self._evicted),
-            *(self._segments, self._hints, self._arena, digests, listed, patches, self.tallies),
+            data,
+            rows,
+            self._streams,
+            self._table,
+            self._evicted,
+            self._segments,
+            self._hints,
+            self._arena,
+            digests,
+            listed,
+            patches,
+            self.tallies,
         )
         return n_filed, listed[: self.tally["listed"]], patches[: self.tally["patches"]]
 
@@ -98,7 +108,7 @@ class Store:
         is_kept = np.zeros(len(streams), bool)
         is_kept[order[np.cumsum(shares[order]) <= 1 / 2]] = True
         streams["must_close"] = ~is_kept
-        self._remember(streams[~is_kept & has_bytes & ~streams["is_closed"]])
+        self._remember(~is_kept & has_bytes & ~streams["is_closed"])
         return is_kept
 
     def compact(self, is_kept: Array) -> Array:
@@ -124,8 +134,8 @@ class Store:
         streams["first"][filed["slot"][firsts]] = firsts
         self.tally["streams"], self.tally["segments"] = len(streams), len(filed)
         self.tally["arena_bytes"] = sizes.sum()
-        self._hints[:] = 0
-        self._index(streams)
+        self._hints[:] = self._table[:] = 0
+        segments.index_streams(streams, self._digests(), self._table)
         return new_slots
 
     def _old(self) -> Array:
@@ -139,18 +149,17 @@ class Store:
         np.maximum.at(must_read, filed["slot"].astype(np.intp), filed["offset"] + filed["size"])
         self.streams["must_read"] = must_read
 
-    def _index(self, streams: Array) -> Array:
-        digests = np.empty(len(streams), np.int64)
-        self._table[:] = 0
-        segments.index_streams(streams, self._table, self.tally["seed"], digests)
+    def _digests(self) -> Array:
+        digests = np.empty(len(self.streams), np.int64)
+        segments.digest_streams(self.streams, self.tally["seed"], digests)
         return digests
 
-    def _remember(self, streams: Array) -> None:
-        """Note the ends of streams that are being forgotten. This spoils the table."""
-        if len(streams):
+    def _remember(self, is_forgotten: Array) -> None:
+        """Note the ends of the open streams that are being forgotten."""
+        if is_forgotten.any():
             if len(self._evicted) < _EVICTED_BYTES:
                 self._evicted = np.zeros(_EVICTED_BYTES, np.uint8)
-            digests = self._index(streams)
+            digests = self._digests()[is_forgotten]
             bits = (1 << (digests & 7)).astype(np.uint8)
             np.bitwise_or.at(self._evicted, digests >> 3 & _EVICTED_BYTES - 1, bits)
 

@@ -13,7 +13,7 @@ from bitsleuth.kernels.packets import ENDS
 from bitsleuth.readers.batches import RUN, Batch
 from bitsleuth.readers.captures.packets import address_text
 
-BATCH_BYTES = 4 * MIB
+BATCH_BYTES = 2 * MIB
 
 ORIGIN = np.dtype(
     [

@@ -27,7 +27,7 @@ from bitsleuth.readers.captures.streams import (
 )
 
 MAX_VERSIONS = 8
-MAX_PATCH_BYTES = 32 * MIB
+MAX_PATCH_BYTES = 16 * MIB
 
 _PATCH_BYTES = 512
 _WINDOW_BYTES = 256 * KIB
