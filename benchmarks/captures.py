@@ -141,7 +141,7 @@ def _scan(scanner: Scanner, replay: Any) -> int:
 
 def _peer_rate(patterns: list[bytes], packets: list[bytes]) -> float:
     """Return the packets a second of dpkt and Hyperscan, packet by packet with no reassembly."""
-    import dpkt
+    import dpkt  # type: ignore[import-untyped, unused-ignore]
     import hyperscan
 
     database = hyperscan.Database()
@@ -159,7 +159,7 @@ def _speeds(rng: random.Random) -> Iterator[list[object]]:
     for name in TRAFFIC:
         patterns, packets = _setting(rng, name)
         scanner = Scanner.from_patterns(patterns, jobs=1)
-        _scan(scanner, Replay(packets, 1))
+        _scan(scanner, Replay(packets, _PACKETS // 10))
         replay = Replay(packets, _PACKETS)
         start = time.process_time()
         n_matches = _scan(scanner, replay)

@@ -13,6 +13,7 @@ from bitsleuth.kernels.compiler import leaf_kernel
 from bitsleuth.kernels.words import prefetch
 
 _LINE_BYTES = 64
+_PACKET_BYTES = 1536
 
 
 def _emit_move(
@@ -48,6 +49,22 @@ def gather(source: Bytes, starts: Array, sizes: Array, target: Bytes) -> None:
     for number in range(len(starts)):
         copy(source, starts[number], target, place, sizes[number])
         place += sizes[number]
+
+
+@leaf_kernel
+def are_equal(first: Bytes, start: int, second: Bytes, place: int, size: int) -> bool:
+    """Compare two stretches. With unsigned places and no early exit, the loop vectorises."""
+    difference = np.uint8(0)
+    for step in range(size):
+        difference |= first[np.uint64(start + step)] ^ second[np.uint64(place + step)]
+    return not difference
+
+
+@leaf_kernel
+def prefetch_bytes(data: Bytes, start: int, size: int) -> None:
+    """Ask for a stretch, which need not exist, or for a packet's worth of a long one."""
+    for at in range(start & -_LINE_BYTES, start + min(size, _PACKET_BYTES), _LINE_BYTES):
+        prefetch(data, at)
 
 
 @leaf_kernel

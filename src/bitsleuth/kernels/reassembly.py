@@ -1,24 +1,16 @@
 """Reading filed TCP segments out as runs of consecutive bytes."""
 
-from typing import Any
-
 import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels.compiler import leaf_kernel
-from bitsleuth.kernels.copying import copy, prefetch_row
-from bitsleuth.kernels.segments import NEVER, locate
-from bitsleuth.kernels.words import prefetch
+from bitsleuth.kernels.connections import NEVER
+from bitsleuth.kernels.copying import copy, prefetch_bytes, prefetch_row
+from bitsleuth.kernels.segments import locate
 
 UNKNOWN, ON_TIME, LATE = range(3)
 
 _AHEAD = 4
-
-
-@leaf_kernel
-def _prefetch_bytes(segment: Any, arena: Bytes) -> None:
-    for line in range(0, min(segment["size"], 1536), 64):
-        prefetch(arena, segment["place"] + line)
 
 
 @leaf_kernel
@@ -58,7 +50,7 @@ def read_streams(
                 prefetch_row(segments, end)
             for end in (sooner["first"], sooner["last"]):
                 if end >= 0:
-                    _prefetch_bytes(segments[end], arena)
+                    prefetch_bytes(arena, segments[end]["place"], segments[end]["size"])
         slot = slots[number]
         stream = streams[slot]
         stream["is_listed"] = False
@@ -101,7 +93,8 @@ def read_streams(
                 if skipped < 0:
                     break
                 if segment["after"] >= 0:
-                    _prefetch_bytes(segments[segment["after"]], arena)
+                    following = segments[segment["after"]]
+                    prefetch_bytes(arena, following["place"], following["size"])
                 size = min(segment["size"] - skipped, len(data) - place)
                 copy(arena, segment["place"] + skipped, data, place, size)
                 place += size

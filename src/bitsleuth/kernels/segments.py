@@ -11,31 +11,11 @@ import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels.compiler import leaf_kernel
-from bitsleuth.kernels.copying import copy, prefetch_row
-from bitsleuth.kernels.http import PARSER
-from bitsleuth.kernels.packets import ACK, ENDS, FIN, RST, SYN, TCP
+from bitsleuth.kernels.connections import NEVER, begin, choose, digest_of, look_up, offset_of, stir
+from bitsleuth.kernels.copying import are_equal, copy, prefetch_bytes, prefetch_row
+from bitsleuth.kernels.packets import ACK, FIN, RST, SYN, TCP
 from bitsleuth.kernels.words import prefetch
 
-NEVER = -(1 << 62)
-# A segment farther than this from a stream's others is taken to be of another connection.
-WINDOW_BYTES = 64 << 20
-
-# A stream's offsets count from its first packet; `zero` is where its bytes turn out to begin.
-STREAM = np.dtype(
-    [
-        *ENDS,
-        ("role", "i1"),
-        ("is_listed", "?"),
-        *[(name, "i8") for name in ("number", "time_ns", "last_time_ns", "turn", "unread_bytes")],
-        *[(name, "i8") for name in ("zero", "top", "fin", "kept_from")],
-        *[(name, "i8") for name in ("read", "unbroken_from", "must_read")],
-        ("sequence", "u4"),
-        *[(name, "i4") for name in ("first", "last", "previous")],
-        *[(name, "?") for name in ("is_reset", "is_closed", "must_close")],
-        *PARSER,
-    ],
-    align=True,
-)
 SEGMENT = np.dtype(
     [("offset", "i8"), ("time_ns", "i8"), ("is_late", "i4")]
     + [(name, "i4") for name in ("place", "size", "slot", "before", "after")]
@@ -50,60 +30,9 @@ TALLY = np.dtype(
     + [("seed", "u8")]
 )
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
-_MOST_REUSES = 8
 _SHORT_WALK = 8
 _AHEAD = 6
-_REORDERING_NS = 10**9
-
-
-@leaf_kernel
-def _stir(state: Any, word: Any) -> Any:
-    state = (np.uint64(state) ^ np.uint64(word)) * _MIX
-    return state ^ state >> np.uint64(29)
-
-
-@leaf_kernel
-def _digest(ends: Any, seed: Any) -> Any:
-    code = _stir(_stir(seed, ends["source_low"]), ends["destination_low"])
-    code = _stir(_stir(code, ends["source_high"]), ends["destination_high"])
-    code = _stir(code, np.uint64(ends["source_port"] << 16 | ends["destination_port"]))
-    return np.int64(code >> np.uint64(1))
-
-
-@leaf_kernel
-def _look_up(ends: Any, digest: int, streams: Array, table: Array) -> int:
-    """Return the cell, which holds slot + 1, for the ends of a packet or a stream."""
-    cell = digest & len(table) - 1
-    while table[cell]:
-        other = streams[table[cell] - 1]
-        if (
-            other["source_port"] == ends["source_port"]
-            and other["destination_port"] == ends["destination_port"]
-            and other["source_low"] == ends["source_low"]
-            and other["destination_low"] == ends["destination_low"]
-            and other["source_high"] == ends["source_high"]
-            and other["destination_high"] == ends["destination_high"]
-        ):
-            break
-        cell = cell + 1 & len(table) - 1
-    return cell
-
-
-@leaf_kernel
-def digest_streams(streams: Array, seed: Any, digests: Array) -> None:
-    """Hash the ends of each stream."""
-    for slot in range(len(streams)):
-        digests[slot] = _digest(streams[slot], seed)
-
-
-@leaf_kernel
-def index_streams(streams: Array, digests: Array, table: Array) -> None:
-    """Fill an empty table, linking each stream to the one that had its ends before."""
-    for slot in range(len(streams)):
-        prefetch(table, digests[min(slot + _AHEAD, len(streams) - 1)] & len(table) - 1)
-        cell = _look_up(streams[slot], digests[slot], streams, table)
-        streams[slot]["previous"], table[cell] = table[cell] - 1, slot + 1
+_AHEAD_BYTES = 4096
 
 
 @leaf_kernel
@@ -126,7 +55,7 @@ def locate(stream: Any, slot: int, offset: int, segments: Array, hints: Array) -
     # Earlier searches leave hints at every scale, so that shuffled segments cost n log n.
     is_hinted = False
     for shift in range(5, 32, 3):
-        cell = np.int64(_stir(_stir(slot, shift), offset >> shift) >> np.uint64(1)) & len(hints) - 1
+        cell = np.int64(stir(stir(slot, shift), offset >> shift) >> np.uint64(1)) & len(hints) - 1
         hint = segments[hints[cell]]
         if not is_hinted and hint["slot"] == slot and abs(hint["offset"] - offset) < 2 << shift:
             at, is_hinted = np.int64(hints[cell]), True
@@ -135,61 +64,9 @@ def locate(stream: Any, slot: int, offset: int, segments: Array, hints: Array) -
     while segments[at]["offset"] + segments[at]["size"] <= offset:
         at = np.int64(segments[at]["after"])
     for shift in range(5, 32, 3):
-        cell = np.int64(_stir(_stir(slot, shift), offset >> shift) >> np.uint64(1)) & len(hints) - 1
+        cell = np.int64(stir(stir(slot, shift), offset >> shift) >> np.uint64(1)) & len(hints) - 1
         hints[cell] = at
     return at
-
-
-@leaf_kernel
-def _offset(stream: Any, sequence: int) -> Any:
-    """Return the offset, nearest to the stream's highest, that a sequence number stands for."""
-    ahead = sequence - stream["sequence"] - stream["top"]
-    return stream["top"] + ((ahead + (1 << 31)) & 0xFFFFFFFF) - (1 << 31)
-
-
-@leaf_kernel
-def _choose(row: Any, sequence: int, slot: int, streams: Array, segments: Array) -> int:
-    """Return which stream with the packet's ends it belongs to, from the newest, `slot`, or -1."""
-    chosen = -1
-    for _ in range(_MOST_REUSES):
-        if slot < 0:
-            break
-        stream = streams[slot]
-        offset, low = _offset(stream, sequence), stream["zero"]
-        if low == NEVER:
-            low = segments[stream["first"]]["offset"] if stream["first"] >= 0 else 0
-        has_ended = stream["fin"] != NEVER or stream["is_reset"]
-        if not row["tcp_flags"] & SYN:
-            if offset == stream["top"] and not has_ended:
-                return slot
-            if stream["role"]:
-                low -= row["payload_end"] - row["payload_start"]
-            else:
-                low -= WINDOW_BYTES
-            if chosen < 0 and low <= offset < stream["top"] + WINDOW_BYTES:
-                chosen = slot
-        elif stream["role"]:
-            is_over = has_ended and stream["read"] + stream["unread_bytes"] >= stream["fin"]
-            return slot if offset == low and not is_over else -1
-        else:  # The SYN may have been overtaken by its own data.
-            is_timely = not has_ended or row["time_ns"] - stream["time_ns"] < _REORDERING_NS
-            return slot if offset == low or (is_timely and 0 < low - offset < WINDOW_BYTES) else -1
-        slot = np.int64(stream["previous"])  # type: ignore[assignment]
-    return chosen
-
-
-@leaf_kernel
-def _begin(stream: Any, row: Any, sequence: int, previous: int) -> None:
-    """Fill a slot that is all zeros."""
-    stream["source_high"], stream["source_low"] = row["source_high"], row["source_low"]
-    stream["destination_high"] = row["destination_high"]
-    stream["destination_low"] = row["destination_low"]
-    stream["source_port"], stream["destination_port"] = row["source_port"], row["destination_port"]
-    stream["version"], stream["protocol"] = row["version"], TCP
-    stream["time_ns"], stream["sequence"], stream["previous"] = row["time_ns"], sequence, previous
-    stream["number"] = stream["first"] = stream["last"] = -1
-    stream["zero"] = stream["fin"] = stream["kept_from"] = NEVER
-    stream["read"] = stream["must_read"] = NEVER
 
 
 @leaf_kernel
@@ -214,7 +91,7 @@ def file_packets(
     """
     tally = tallies[0]
     for number in range(len(rows)):
-        digests[number] = _digest(rows[number], tally["seed"])
+        digests[number] = digest_of(rows[number], tally["seed"])
     for number in range(len(rows)):
         if number + 3 * _AHEAD < len(rows):
             # With many streams, the time goes in waiting for the cell, its stream and its segment.
@@ -231,8 +108,8 @@ def file_packets(
         if not size and not flags & (SYN | FIN | RST):
             continue
         sequence = row["sequence"] + (1 if flags & SYN else 0)
-        cell = _look_up(row, digest, streams, table)
-        slot = _choose(row, sequence, table[cell] - 1, streams, segments)
+        cell = look_up(row, digest, streams, table)
+        slot = choose(row, sequence, table[cell] - 1, streams, segments)
         if slot < 0:
             if not size and not flags & SYN:
                 continue
@@ -240,12 +117,12 @@ def file_packets(
                 return number
             slot = tally["streams"]
             tally["streams"] += 1
-            _begin(streams[slot], row, sequence, table[cell] - 1)
+            begin(streams[slot], row, sequence, table[cell] - 1)
             table[cell] = slot + 1
             if not flags & SYN and evicted[digest >> 3 & len(evicted) - 1] >> (digest & 7) & 1:
                 tally["resumed"] += 1
         stream = streams[slot]
-        offset = _offset(stream, sequence)
+        offset = offset_of(stream, sequence)
         tally["turn"] += 1
         stream["turn"], stream["last_time_ns"] = tally["turn"], row["time_ns"]
         if not stream["is_listed"]:
@@ -275,8 +152,9 @@ def file_packets(
             if at >= 0 and segments[at]["offset"] <= offset:
                 stored = segments[at]["place"] - segments[at]["offset"]
                 stop = min(end, segments[at]["offset"] + segments[at]["size"])
-                for each in range(offset, stop):
-                    if arena[np.uint64(stored + each)] != data[np.uint64(shift + each)]:
+                is_same = are_equal(arena, stored + offset, data, shift + offset, stop - offset)
+                for each in range(stop if is_same else offset, stop):
+                    if arena[stored + each] != data[shift + each]:
                         odd_low, odd_high, is_conflict = min(odd_low, each), each + 1, True
                 offset, at = stop, np.int64(segments[at]["after"])
                 continue
@@ -296,6 +174,8 @@ def file_packets(
                 stream["unread_bytes"] += stop - offset
             segment["offset"], segment["size"], segment["slot"] = offset, stop - offset, slot
             segment["place"], segment["time_ns"] = tally["arena_bytes"], row["time_ns"]
+            prefetch_bytes(arena, tally["arena_bytes"] + _AHEAD_BYTES, stop - offset)
+            prefetch_bytes(data, shift + offset + _AHEAD_BYTES, stop - offset)
             copy(data, shift + offset, arena, tally["arena_bytes"], stop - offset)
             tally["segments"] += 1
             tally["arena_bytes"] += stop - offset

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.core.limits import KIB, MIB
@@ -47,14 +48,15 @@ class Bodies:
         self._open: dict[int, _Body] = {}
         self._abandoned: dict[int, bool] = {}
         self._held_bytes = 0
+        self._arrays: dict[object, Array] = {}
 
     def with_bodies(
         self, batch: StreamBatch, run_slots: Array, streams: Array
     ) -> Iterator[StreamBatch]:
         """Yield the bodies in `batch`, and then `batch` with their extents."""
-        data = np.empty_like(batch.data)
-        pieces = np.empty(3 * len(batch.runs) + len(data) // 12, PIECE)
-        marks = np.empty(len(pieces) + len(batch.marks), MARK)
+        most_pieces = 3 * len(batch.runs) + len(batch.data) // 12
+        data, pieces = self._scratch(len(batch.data), np.uint8), self._scratch(most_pieces, PIECE)
+        marks = self._scratch(most_pieces + len(batch.marks), MARK)
         n_pieces, n_marks = http.take_bodies(
             *(batch.data, batch.runs, run_slots, batch.marks, streams, self._takes_plain),
             *(data, pieces, marks),
@@ -73,6 +75,12 @@ class Bodies:
             yield from self._decode(data.data, pieces, marks, origins)
             batch = replace(batch, bodies=extents)
         yield batch
+
+    def _scratch(self, size: int, dtype: DTypeLike) -> Array:
+        """Return an array that is used again and again, since most of it is never touched."""
+        if len(self._arrays.get(dtype, ())) < size:
+            self._arrays[dtype] = np.empty(2 * size, dtype)
+        return self._arrays.get(dtype, np.empty(0, dtype))
 
     def _decode(
         self, data: memoryview, pieces: Array, marks: Array, origins: Array

@@ -13,7 +13,7 @@ from bitsleuth.kernels.packets import ENDS
 from bitsleuth.readers.batches import RUN, Batch
 from bitsleuth.readers.captures.packets import address_text
 
-BATCH_BYTES = 2 * MIB
+_BATCH_BYTES = 2 * MIB
 
 ORIGIN = np.dtype(
     [
@@ -173,7 +173,7 @@ class Builder:
     @property
     def is_full(self) -> bool:
         """Whether it is time to `take` the batch."""
-        return len(self._data) + 64 * len(self._marks) >= BATCH_BYTES
+        return len(self._data) + 64 * len(self._marks) >= _BATCH_BYTES
 
     def begin(self, stream: int, origin: bytes, offset: int, repeated: bytes = b"") -> None:
         """Start a run, whose fresh bytes will begin at `offset`."""

@@ -8,9 +8,9 @@ from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels import reassembly
 from bitsleuth.readers.batches import RUN
 from bitsleuth.readers.captures.bodies import Bodies
+from bitsleuth.readers.captures.records import BUFFER_BYTES
 from bitsleuth.readers.captures.store import Capacity, Store
 from bitsleuth.readers.captures.streams import (
-    BATCH_BYTES,
     MARK,
     Ledger,
     Part,
@@ -22,6 +22,8 @@ from bitsleuth.readers.captures.versions import Versions
 # How long, by the capture's clock, a live stream waits at a gap.
 GAP_WAIT_SECONDS = 30
 
+# One buffer of packets then makes one batch.
+_BATCH_BYTES = BUFFER_BYTES * 9 // 8
 _MOST_RUNS = 1 << 14
 _MOST_MARKS = 1 << 16
 _EVENTS = ("resumed", "late", "uncompared", "gaps", "reopened", "pickups")
@@ -71,7 +73,7 @@ class TcpStreams:
     def _read(self, slots: Array, is_urgent: bool = False) -> Iterator[StreamBatch]:
         overlap_bytes, store = self._ledger.overlap_bytes, self._store
         while len(slots):
-            data = np.empty(BATCH_BYTES + 4 * overlap_bytes, np.uint8)
+            data = np.empty(_BATCH_BYTES + 4 * overlap_bytes, np.uint8)
             runs, run_slots = np.empty(_MOST_RUNS, RUN), np.empty(_MOST_RUNS, np.int64)
             marks = np.empty(_MOST_MARKS + 2 * overlap_bytes, MARK)
             n_done, n_runs, n_marks = reassembly.read_streams(
