@@ -91,10 +91,9 @@ class Table:
 Entrant = Callable[[Table, Array, Array, float | None, int], Answers]
 
 
-def _ours(*, labelled: bool = True, **options: Any) -> Entrant:
+def _ours(**options: Any) -> Entrant:
     def run(table: Table, train: Array, test: Array, rate: float | None, seed: int) -> Answers:
-        data = table.part(train, labelled=labelled)
-        model, _ = flows.train(data, false_alarms=rate or 0.01, seed=seed, **options)
+        model, _ = flows.train(table.part(train), false_alarms=rate or 0.01, seed=seed, **options)
         verdicts = next(flows.score(model, table.part(test))).verdicts
         attacks = map(table.labels.values.index, model.settings.classes[1:])
         codes = np.array([0, *attacks, -1])
@@ -177,12 +176,33 @@ def flows_nsl(rng: random.Random, data: Path, _: int) -> None:
     _race("NSL-KDD, three seeds", entrants, table, splits, 0.02)
     entrants = {"flows, granular": _ours(classifier="granular"), "SVC, no threshold": _peer("SVC")}
     _race("NSL-KDD, one seed", entrants, table, splits[:1], 0.02)
-    normal, attacks = (train[(table.labels.codes[train] > 0) == side] for side in (False, True))
-    attacks = np.random.default_rng(splits[0][2]).permutation(attacks)
-    for share in (0, 0.01, 0.05):
-        rows = np.r_[normal, attacks[: round(share * len(normal))]]
-        title, own = f"No labels, {share:.0%} attacks", [(rows, test, splits[0][2])]
-        _race(title, {"flows": _ours(labelled=False)}, table, own, 0.02)
+
+
+def flows_unlabelled(rng: random.Random, data: Path, _: int) -> None:
+    """NSL-KDD at 2%: training with no labels, and calibrating on a tenth of Test+'s normal rows."""
+    table, generator = (
+        Table.read(*(data / name for name in _NSL)),
+        np.random.default_rng(rng.getrandbits(32)),
+    )
+    train, test = map(generator.permutation, np.split(np.arange(sum(table.sizes)), table.sizes[:1]))
+    is_normal = table.labels.codes == 0
+    normal, attacks = train[is_normal[train]], train[~is_normal[train]]
+    own, rest = np.split(test, [len(test) // 10])
+
+    def lines() -> Iterator[tuple[str, ...]]:
+        for share in (None, 0, 0.01, 0.05):
+            rows = train if share is None else np.r_[normal, attacks[: round(share * len(normal))]]
+            model, _ = flows.train(table.part(rows, labelled=share is None), false_alarms=0.02)
+            calibrated, _ = flows.calibrate(model, table.part(own))
+            figures = [
+                flows.evaluate(each, table.part(rest)).binary for each in (model, calibrated)
+            ]
+            name = "Labelled" if share is None else f"No labels, {share:.0%} attacks"
+            keys = ("detection_rate", "false_positive_rate")
+            yield name, *(f"{each[key]:.1%}" for each in figures for key in keys)
+
+    header = ("Detected", "False positives")
+    print_table(("Training", *header, *(f"{each}, calibrated" for each in header)), lines())
 
 
 def flows_unsw(rng: random.Random, data: Path, _: int) -> None:

@@ -82,7 +82,10 @@ def conn_log(seed: int, n_normal: int, attacks: Sequence[str] = (), labelled: bo
     events = list(_ordinary(rng, n_normal))
     for name in attacks:
         events += _attack(rng, name, rng.uniform(0, n_normal / ROWS_PER_SECOND))
-    rows = [["#fields", *fields], *(_cells(rng, each)[: len(fields)] for each in sorted(events))]
+    rows: list[list[object]] = [
+        ["#fields", *fields],
+        *(_cells(rng, each)[: len(fields)] for each in sorted(events)),
+    ]
     head = "#separator \\x09\n#unset_field\t-\n#path\tconn\n"
     return head + "".join("\t".join(map(str, row)) + "\n" for row in rows)
 

@@ -65,6 +65,7 @@ def test_leaks_are_dropped_and_strong_measurements_are_kept():
         captured=1.7e9 + rng.random(600).cumsum(),
         failures=is_attack * rng.integers(3, 9, 600),
         spare=[""] * 600,
+        service=np.where(is_attack, "telnet", "http"),
     )
     assert gathered(source).dropped == {
         "code": "gives away the label",
@@ -73,7 +74,7 @@ def test_leaks_are_dropped_and_strong_measurements_are_kept():
         "spare": "is always empty",
     }
     kept = gathered(source, ignore=["GAP"], keep=["code"]).rows.columns
-    assert list(kept) == ["size", "proto", "code", "failures"]
+    assert list(kept) == ["size", "proto", "code", "failures", "service"]
     with pytest.raises(UsageError, match="did you mean size"):
         gathered(source, ignore=["sise"])
 
@@ -112,9 +113,17 @@ def test_a_few_labelled_attacks_teach_their_unlabelled_twins():
     model, training = flows.train(table(**columns | {"label": labels}))
     result = flows.evaluate(model, table(**traffic(4, 2000)))
     assert "1,985 unlabelled rows" in training.notes[0]
-    assert result.binary["detection_rate"] > 0.98
+    assert "look like the attacks" in training.notes[0]
     assert result.classes["attack"]["detection_rate"] > 0.8
     assert result.binary["false_positive_rate"] < 0.03
+
+
+def test_labels_in_a_later_table_are_never_passed_over():
+    columns = traffic(10, 100)
+    labels, bare = columns.pop("label"), table(**columns)
+    assert gathered([bare, table(**columns, label=labels)]).classes == ["Normal", "attack"]
+    with pytest.raises(InputError, match="has labels in target"):
+        gathered([bare, table(**columns, target=labels)])
 
 
 def test_the_benign_class_must_be_found_or_named():

@@ -63,7 +63,7 @@ class Worst:
         """Take one more batch. Of equal scores, the earlier row comes first."""
         self.n_rows += len(scores)
         counts = np.bincount(scores.verdicts.labels)[1:].tolist()
-        self.counts += dict(zip(scores.model.labels[1:], counts, strict=False))  # type: ignore[arg-type]
+        self.counts += Counter(dict(zip(scores.model.labels[1:], counts, strict=False)))
         places = scores.alerts if self._alerts_only else np.arange(len(scores))
         if self.alerts and len(self.alerts) == self._most:
             places = places[scores.verdicts.scores[places] / POINT > self.alerts[-1].score]

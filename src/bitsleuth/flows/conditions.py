@@ -36,7 +36,7 @@ def condition(field: Field, admitted: Array) -> Condition | None:
     if admitted.all():
         return None
     if field.values is not None:
-        named = np.flatnonzero(admitted[1:] != admitted[0])
+        named = np.flatnonzero(admitted[1:] != admitted[0]).tolist()
         key = "not_in" if admitted[0] else "in"
         return {"field": field.name, key: [field.values[place] for place in named]}
     record: Condition = {"field": field.name, "or_missing": bool(admitted[0])}
@@ -101,7 +101,7 @@ def premise_text(grid: Grid, conditions: Sequence[Condition], spellings: Spellin
 
 def _test(field: Field, record: Condition) -> str:
     if field.values is not None:
-        values = record.get("in", record.get("not_in", []))
+        values = record["in" if "in" in record else "not_in"]
         if len(values) == 1:
             return f"is {'not ' * ('not_in' in record)}{values[0]}"
         return f"is {'one' if 'in' in record else 'none'} of {{{', '.join(values)}}}"

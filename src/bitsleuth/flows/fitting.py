@@ -143,7 +143,8 @@ def with_thresholds(
         return max(Tally(values[side], rows.copies[side]).threshold(share) for side in sides)
 
     def scores(divisor: int) -> Array:
-        return verdicts.suspicions + verdicts.novelties // divisor
+        sums: Array = verdicts.suspicions + verdicts.novelties // divisor
+        return sums
 
     divisor, attack_limit = 1, 0
     novelty_limit = bar(verdicts.novelties, is_normal, _NOVEL_SHARE)

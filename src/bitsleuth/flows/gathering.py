@@ -10,7 +10,7 @@ from bitsleuth.core.errors import InputError, LimitError, UsageError, suggestion
 from bitsleuth.flows.labels import NORMAL
 from bitsleuth.flows.reading import Reading, check_columns
 from bitsleuth.flows.sampling import Rows, Sampler, fingerprints
-from bitsleuth.flows.screening import objection
+from bitsleuth.flows.screening import is_measured, objection
 from bitsleuth.readers.logs import MISSING, Column, Kind, Log
 from bitsleuth.readers.logs.records import key_of
 from bitsleuth.readers.logs.tables import LABEL_NAMES
@@ -147,8 +147,9 @@ def _screened(rows: Rows, log: Log, keep: Collection[Column]) -> tuple[Rows, dic
             if each in keep:
                 raise UsageError("--keep", f"{each.spelling} {cause}, and cannot be learnt from")
         elif each.name in columns:
-            is_trusted = log.layout != "table" or each in keep
-            cause = objection(columns[each.name], rows.classes, is_trusted)
+            cause = objection(
+                columns[each.name], rows.classes, each in keep or is_measured(log, each)
+            )
         elif each.kind in _LEARNABLE:
             cause = "was named with --ignore"
         if cause:

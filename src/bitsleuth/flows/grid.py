@@ -79,7 +79,7 @@ class Field:
 
     @cached_property
     def _padded_edges(self) -> Array:
-        return np.r_[-np.inf, self.edges, np.full(N_CELLS - 1 - len(self.edges), np.inf)]
+        return np.array([-np.inf, *self.edges, *[np.inf] * (N_CELLS - 1 - len(self.edges))])
 
     @cached_property
     def cell_levels(self) -> Array:
@@ -135,14 +135,15 @@ def _edges(seen: Array, mass: Array, knee: float) -> Array:
         gaps = np.searchsorted(rising, np.linspace(0, rising[-1], _N_QUANTILES, endpoint=False))
         gaps = np.unique(gaps.clip(max=len(seen) - 2))
     edges = [_short(seen[gap], seen[gap] + (seen[gap + 1] - seen[gap]) / 2) for gap in gaps]
-    even = np.linspace(*squash(seen[[0, -1]], knee), _N_EVEN_EDGES)[1:-1]
+    low, high = squash(seen[[0, -1]], knee)
+    even = np.linspace(low, high, _N_EVEN_EDGES)[1:-1]
     even = np.sign(even) * (np.exp(np.abs(even) + np.log(knee)) - knee)
     top, bottom = max(seen[-1], knee), seen[0]
     under = bottom / 2 if bottom > 0 else 2 * bottom - knee
     rough = np.array([float(f"{x:.2g}") for x in (under, *even, *np.multiply(top, _REACHES))])
     if (seen == np.floor(seen)).all():
         rough = np.floor(rough)
-    return np.unique([*edges, seen[-1], *rough]) + 0.0
+    return np.unique(np.array([*edges, seen[-1], *rough]) + 0.0)
 
 
 @dataclass(frozen=True, eq=False)

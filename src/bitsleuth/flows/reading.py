@@ -45,8 +45,10 @@ class Reading:
     ) -> None:
         self.inputs: list[Source | Log] = []
         for each in [data] if isinstance(data, str | os.PathLike | Source | Log) else data:
-            is_path = isinstance(each, str | os.PathLike)
-            self.inputs += find_sources([os.fspath(each)]) if is_path else [each]  # type: ignore[arg-type, list-item]
+            if isinstance(each, Source | Log):
+                self.inputs.append(each)
+            else:
+                self.inputs += find_sources([os.fspath(each)])
         self._on_fault, self._on_progress = on_fault, on_progress
         self.notes: list[str] = []
         self.input_faults: list[InputError] = []

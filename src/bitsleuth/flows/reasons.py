@@ -12,7 +12,7 @@ from bitsleuth.flows import conditions
 from bitsleuth.flows.grid import MAX_CATEGORY_VALUES, Field
 from bitsleuth.flows.model import BY_THRESHOLD, BY_TREES, FlowModel
 from bitsleuth.flows.scoring import Scores
-from bitsleuth.readers.logs.arrow import ArrowArray, from_texts, take
+from bitsleuth.readers.logs.arrow import ArrowArray, from_numpy, from_texts, take
 
 # Makes a piece of text safe where it is going. It must work on pieces as it would on the whole.
 Escape = Callable[[str], str]
@@ -29,9 +29,7 @@ def texts(pieces: Iterable[str]) -> ArrowArray:
 
 def spelled(numbers: Array) -> ArrowArray:
     """Return the shortest spelling of each number."""
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
-    array = pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
-    return array.cast(pa.string()).view(pa.binary())
+    return from_numpy(numbers).cast(pa.string()).view(pa.binary())
 
 
 def joined(*parts: ArrowArray | str) -> ArrowArray:
@@ -142,7 +140,7 @@ def _values(scores: Scores, places: Array, escape: Escape) -> tuple[Array, Arrow
             codes = column.codes[places]
             is_used = np.bincount(codes) > 0
             own[:] = (len(words) - 1 + is_used.cumsum())[codes]
-            words += [escape(column.values[code]) for code in np.flatnonzero(is_used)]
+            words += [escape(column.values[code]) for code in np.flatnonzero(is_used).tolist()]
     return values, texts(words)
 
 

@@ -102,7 +102,7 @@ def _leaves(grid: Grid, forest: Forest, classes: list[str]) -> Iterator[Record]:
     n_outputs = len(forest.points)
     for tree, place in enumerate(np.ndindex(forest.points.shape[:2])):
         for leaf, admitted in enumerate(forest.admitted(tree)):
-            tested = np.flatnonzero(~admitted.all(axis=1))
+            tested = np.flatnonzero(~admitted.all(axis=1)).tolist()
             if not all(admitted[at, : grid.fields[at].n_cells].any() for at in tested):
                 continue
             premise = [conditions.condition(grid.fields[at], admitted[at]) for at in tested]

@@ -1,9 +1,17 @@
 """Finding the columns that would let a model pass its test without learning anything."""
 
+import re
+
 import numpy as np
 
 from bitsleuth.core.arrays import Array
-from bitsleuth.readers.logs import MISSING, Categories
+from bitsleuth.readers.logs import MISSING, Categories, Column, Log
+from bitsleuth.readers.logs.datasets import DATASETS
+
+# In any table, columns with such names are measured and not written by whoever labelled the rows.
+_MEASURED = re.compile(
+    r"(.*_)?(proto(col)?(_type)?|service|state|flags?|history|d?port|bytes|packets)"
+)
 
 _LEAST_PURITY = 0.995
 # With fewer rows for each value, a column is pure by chance.
@@ -12,26 +20,35 @@ _LEAST_COUNTER_ROWS = 100
 _LEAST_RISING_SHARE = 0.99
 
 
-def objection(column: Array | Categories, classes: Array, is_standard: bool) -> str | None:
+def is_measured(log: Log, column: Column) -> bool:
+    """Return whether a column is known to describe traffic, and so to be honest however strong."""
+    is_usual = any(log.layout == own.layout and column.name in own.signs for own in DATASETS)
+    is_named_so = bool(column.unit or _MEASURED.fullmatch(column.name))
+    return is_usual or is_named_so or log.schema == "connection"
+
+
+def objection(column: Array | Categories, classes: Array, is_trusted: bool) -> str | None:
     """Return why a column must not be learnt from, if it must not.
 
     Parameters
     ----------
     classes
         0 for normal, higher for attacks and -1 for unlabelled, with rows in the order read.
-    is_standard
-        Whether a known layout measures the column. However well that does, it does so honestly.
+    is_trusted
+        Whether the only objection can be that it is empty.
     """
     if isinstance(column, Categories):
         if {column.values[code] for code in np.unique(column.codes)} == {MISSING}:
             return "is always empty"
     elif np.isnan(column).all():
         return "is always empty"
-    if is_standard:
+    if is_trusted:
         return None
     if not isinstance(column, Categories) and _is_counter(column):
         return "only counts rows or time"
-    is_labelled = classes >= 0
+    # Unlabelled rows will be trained on as normal, so a column must not mark those either.
+    is_labelled = (classes >= 0) | (0 not in classes)
+    classes = classes.clip(0)
     if len(np.unique(classes[is_labelled])) > 1 and _leaks(
         column[is_labelled], classes[is_labelled]
     ):

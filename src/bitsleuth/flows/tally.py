@@ -9,7 +9,8 @@ class Tally:
     """How many rows had each score. `scores` rise."""
 
     def __init__(self, scores: Array | None = None, weights: Array | None = None) -> None:
-        self.scores, self.counts = np.empty(0, np.int64), np.empty(0)
+        self.scores: Array = np.empty(0, np.int64)
+        self.counts: Array = np.empty(0)
         if scores is not None:
             self.add(scores, weights)
 
@@ -22,7 +23,7 @@ class Tally:
     @property
     def total(self) -> int:
         """How many rows were counted."""
-        return round(self.counts.sum())
+        return round(float(self.counts.sum()))
 
     def share_above(self, thresholds: Array | int) -> Array:
         """Return the share of rows with a higher score."""

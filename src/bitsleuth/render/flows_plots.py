@@ -14,10 +14,14 @@ _PANEL_INCHES = 5.2
 
 
 def _draw_lines(axes: Axes, chart: Lines) -> None:
+    style = "steps-post" if chart.linear_below else "default"
     for name, points in chart.series.items():
         marker = "o" if len(points) == 1 else "" if chart.linear_below else "."
-        axes.plot(*zip(*points, strict=True), marker=marker, label=name, clip_on=False)
+        axes.plot(*zip(*points, strict=True), marker=marker, label=name, drawstyle=style)
     axes.set(xlabel=chart.axes[0], ylabel=chart.axes[1])
+    # Both charts are of percentages.
+    low, high = axes.get_ylim()
+    axes.set_ylim(low, min(high, 100 + (high - low) / 30))
     axes.grid(alpha=0.3)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     if chart.linear_below:

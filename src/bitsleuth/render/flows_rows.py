@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pyarrow.compute as pc
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.flows.model import COMPONENTS
@@ -36,8 +37,10 @@ def _counting(places: Array) -> ArrowArray:
 
 def _identifiers(scores: Scores, name: str, places: Array, escape: Escape) -> ArrowArray:
     values = scores.batch.identifiers[name](places)
-    every = "".join(values)
-    return texts(values if escape(every) == every else map(escape, values))
+    every = " ".join(values)
+    if every.count(" ") == len(values) - 1 and escape(every) == every:
+        return pc.split_pattern(texts([every]), " ").values
+    return texts(map(escape, values))
 
 
 def _for_alerts(scores: Scores, leads: list[str], end: str, escape: Escape) -> ArrowArray:
