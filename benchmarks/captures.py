@@ -124,7 +124,8 @@ def _setting(rng: random.Random, name: str) -> tuple[list[bytes], list[bytes]]:
     def payload(size: int) -> bytes:
         data = bytearray(rng.randbytes(size))
         for _ in range(int(size / 100_000 + rng.random())):
-            at, pattern = rng.randrange(size), rng.choice(patterns)
+            pattern = rng.choice(patterns)
+            at = rng.randint(0, max(size - len(pattern), 0))
             data[at : at + len(pattern)] = pattern
         return bytes(data[:size])
 
