@@ -4,8 +4,8 @@ import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels.compiler import leaf_kernel
-from bitsleuth.kernels.connections import NEVER
 from bitsleuth.kernels.copying import copy, prefetch_bytes, prefetch_row
+from bitsleuth.kernels.directions import NEVER
 from bitsleuth.kernels.segments import locate
 
 UNKNOWN, ON_TIME, LATE = range(3)

@@ -11,8 +11,8 @@ import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels.compiler import leaf_kernel
-from bitsleuth.kernels.connections import NEVER, begin, choose, digest_of, look_up, offset_of, stir
 from bitsleuth.kernels.copying import are_equal, copy, prefetch_bytes, prefetch_row
+from bitsleuth.kernels.directions import NEVER, begin, choose, digest_of, look_up, offset_of, stir
 from bitsleuth.kernels.packets import ACK, FIN, RST, SYN, TCP
 from bitsleuth.kernels.words import prefetch
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import MIB
-from bitsleuth.kernels import connections, reassembly, segments
-from bitsleuth.kernels.connections import NEVER, STREAM
+from bitsleuth.kernels import directions, reassembly, segments
 from bitsleuth.kernels.copying import gather
+from bitsleuth.kernels.directions import NEVER, STREAM
 from bitsleuth.kernels.segments import PATCH, SEGMENT, TALLY
 
 _EVICTED_BYTES = 8 * MIB
@@ -136,7 +136,7 @@ class Store:
         self.tally["streams"], self.tally["segments"] = len(streams), len(filed)
         self.tally["arena_bytes"] = sizes.sum()
         self._hints[:] = self._table[:] = 0
-        connections.index_streams(streams, self._digests(), self._table)
+        directions.index_streams(streams, self._digests(), self._table)
         return new_slots
 
     def _old(self) -> Array:
@@ -152,7 +152,7 @@ class Store:
 
     def _digests(self) -> Array:
         digests = np.empty(len(self.streams), np.int64)
-        connections.digest_streams(self.streams, self.tally["seed"], digests)
+        directions.digest_streams(self.streams, self.tally["seed"], digests)
         return digests
 
     def _remember(self, is_forgotten: Array) -> None:
