@@ -1,0 +1,223 @@
+"""Choosing, in one pass and bounded memory, the streams of a capture that `identify` gets."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO
+
+import numpy as np
+
+from bitsleuth.core.arrays import Array, Bytes, as_array
+from bitsleuth.core.limits import KIB, MIB
+from bitsleuth.readers.captures.streams import ORIGIN, Part, StreamBatch
+from bitsleuth.triage.screen import SCREENED_BYTES, Look, screen
+
+HEAD_BYTES = 8 * KIB
+MAX_RANDOM_BYTES = 1 * MIB
+MAX_WAITING_BYTES = 96 * MIB
+MAX_SPOOLED_BYTES = 8192 * MIB
+SUSPECTS_PER_OTHER = 5
+
+_GROUP_BITS = 20
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_WAITING_OVERHEAD_BYTES = 400
+
+
+@dataclass(slots=True)
+class Stream:
+    """One stream, of which only `pieces` are kept: (offset, place in the spool, size) each.
+
+    `waiting` holds its bytes until it has been screened.
+    """
+
+    origin: bytes
+    first_offset: int = 0
+    size_bytes: int = 0
+    waiting: list[tuple[int, bytes]] | None = None
+    n_waiting_bytes: int = 0
+    look: Look = Look.TOO_SHORT
+    group: int = 0
+    room_bytes: int = 0
+    pieces: list[tuple[int, int, int]] = field(default_factory=list)
+
+
+class Shortlist:
+    """Screens every stream, and keeps the bytes of the most deserving in `spool`.
+
+    Streams of one look between the same two hosts on one service form a group. Groups take turns,
+    so that a flood of one kind cannot crowd out a lone stream.
+
+    Attributes
+    ----------
+    n_by_look, n_by_group
+        How many streams have been screened.
+    n_hurried
+        How many were screened before their first `SCREENED_BYTES` had come.
+    """
+
+    def __init__(self, spool: IO[bytes], max_suspects: int, max_bytes: int) -> None:
+        self._spool, self._max_bytes, self._spooled_bytes = spool, max_bytes, 0
+        self._capacities = max_suspects, -(-max_suspects // SUSPECTS_PER_OTHER)
+        self._heaps: tuple[list[tuple[float, int, Stream]], ...] = [], []
+        self._open: dict[int, Stream | None] = {}
+        self._waiting_bytes = self._n_admitted = self.n_hurried = 0
+        self.n_by_look = np.zeros(len(Look), np.int64)
+        self.n_by_group = np.zeros(1 << _GROUP_BITS, np.int64)
+
+    def add(self, batch: StreamBatch) -> None:
+        """Take the next runs."""
+        if not len(batch.runs):
+            return
+        part = batch.origins["part"][0]
+        # Other versions of a stretch of TCP are no streams of their own.
+        if part >= Part.TCP_OVERLAP:
+            return
+        if part in (Part.TCP, Part.HTTP_BODY):
+            self._follow(batch)
+            return
+        starts, ends = batch.runs["start"].copy(), batch.runs["end"].copy()
+        for place, stream in self._admit(batch.data, starts, ends, batch.origins):
+            stream.size_bytes = int(ends[place] - starts[place])
+            self._keep(stream, 0, batch.data[starts[place] : ends[place]].data)
+
+    def chosen(self) -> list[Stream]:
+        """Return the streams that were kept, in the order in which they were met."""
+        entries = (entry for heap in self._heaps for entry in heap)
+        return [entry[2] for entry in sorted(entries, key=lambda entry: -entry[1])]
+
+    def read(self, stream: Stream, max_bytes: int, *, fills_gaps: bool) -> bytes:
+        """Return the start of a stream: up to its first gap, or with zeros in each."""
+        content = bytearray()
+        for offset, place, size in stream.pieces:
+            if offset >= max_bytes or (offset > len(content) and not fills_gaps):
+                break
+            self._spool.seek(place)
+            content += bytes(offset - len(content))
+            content += self._spool.read(min(size, max_bytes - offset))
+        return bytes(content)
+
+    def _follow(self, batch: StreamBatch) -> None:
+        data, origins, size = batch.data.data, batch.origins.tobytes(), ORIGIN.itemsize
+        ready, known = [], self._open
+        for place, (number, offset, start, fresh, end, is_last) in enumerate(batch.runs.tolist()):
+            offset += fresh - start
+            if number in known:
+                stream = known[number]
+            elif fresh < end:
+                origin = origins[place * size : (place + 1) * size]
+                stream = known[number] = Stream(origin, offset, 0, [])
+                self._waiting_bytes += _WAITING_OVERHEAD_BYTES
+            else:
+                continue
+            if stream and fresh < end:
+                offset -= stream.first_offset
+                stream.size_bytes = offset + end - fresh
+                if stream.waiting is not None:
+                    stream.waiting.append((offset, bytes(data[fresh:end])))
+                    was_short = stream.n_waiting_bytes < SCREENED_BYTES
+                    stream.n_waiting_bytes += end - fresh
+                    self._waiting_bytes += end - fresh
+                    if was_short and stream.n_waiting_bytes >= SCREENED_BYTES:
+                        ready.append(stream)
+                elif stream.room_bytes:
+                    self._keep(stream, offset, data[fresh:end])
+                else:
+                    known[number] = None
+            if is_last:
+                del known[number]
+                if stream and stream.waiting and stream.n_waiting_bytes < SCREENED_BYTES:
+                    ready.append(stream)
+        self._judge(ready)
+        if self._waiting_bytes > MAX_WAITING_BYTES:
+            waiting = [stream for stream in known.values() if stream and stream.waiting]
+            oldest = waiting[: len(waiting) // 2 + 1]
+            self.n_hurried += len(oldest)
+            self._judge(oldest)
+
+    def _judge(self, streams: list[Stream]) -> None:
+        if not streams:
+            return
+        heads = [_first_stretch(stream.waiting or []) for stream in streams]
+        sizes = np.array([len(head) for head in heads])
+        ends = sizes.cumsum()
+        origins = as_array(b"".join([stream.origin for stream in streams])).view(ORIGIN)
+        data = np.frombuffer(bytearray().join(heads), np.uint8)
+        for place, stream in self._admit(data, ends - sizes, ends, origins, streams):
+            for offset, piece in streams[place].waiting or ():
+                self._keep(stream, offset, piece)
+        for stream in streams:
+            self._waiting_bytes -= stream.n_waiting_bytes + _WAITING_OVERHEAD_BYTES
+            stream.waiting = None
+
+    def _admit(
+        self,
+        data: Bytes,
+        starts: Array,
+        ends: Array,
+        origins: Array,
+        streams: list[Stream] | None = None,
+    ) -> Iterator[tuple[int, Stream]]:
+        """Screen some heads, and yield the place and the stream of each that gets on the list."""
+        looks, ranks = screen(data, starts, ends, origins)
+        self.n_by_look += np.bincount(looks, minlength=len(Look))
+        groups = _groups(origins, looks)
+        priorities = ranks - self._turns(groups)
+        classes = looks < Look.RANDOM, (looks >= Look.RANDOM) & (looks < Look.TLS)
+        for heap, capacity, is_member in zip(self._heaps, self._capacities, classes, strict=True):
+            floor = heap[0][0] if len(heap) == capacity else -np.inf
+            places = np.flatnonzero(is_member & (priorities > floor))
+            best = places[np.argsort(-priorities[places], kind="stable")[:capacity]]
+            for place in np.sort(best).tolist():
+                stream = streams[place] if streams else Stream(origins[place].tobytes())
+                stream.look, stream.group = Look(looks[place]), int(groups[place])
+                stream.room_bytes = self._room(stream.look)
+                self._n_admitted += 1
+                entry = float(priorities[place]), -self._n_admitted, stream
+                if len(heap) < capacity:
+                    heapq.heappush(heap, entry)
+                else:
+                    heapq.heappushpop(heap, entry)[2].room_bytes = 0
+                yield place, stream
+
+    def _room(self, look: Look) -> int:
+        if look < Look.RANDOM:
+            return self._max_bytes
+        return min(MAX_RANDOM_BYTES if look < Look.FILE else HEAD_BYTES, self._max_bytes)
+
+    def _turns(self, groups: Array) -> Array:
+        """Return how many streams of its group came before each, and count them all."""
+        order = np.argsort(groups, kind="stable")
+        ordered = groups[order]
+        turns = np.empty(len(groups), np.int64)
+        turns[order] = np.arange(len(groups)) - np.searchsorted(ordered, ordered)
+        turns += self.n_by_group[groups]
+        np.add.at(self.n_by_group, groups, 1)
+        return turns
+
+    def _keep(self, stream: Stream, offset: int, piece: bytes | memoryview) -> None:
+        if self._spooled_bytes > MAX_SPOOLED_BYTES:
+            stream.room_bytes = min(stream.room_bytes, HEAD_BYTES)
+        if (size := min(len(piece), stream.room_bytes - offset)) > 0:
+            stream.pieces.append((offset, self._spooled_bytes, size))
+            self._spool.write(piece[:size])
+            self._spooled_bytes += size
+
+
+def _first_stretch(pieces: list[tuple[int, bytes]]) -> bytes:
+    head = pieces[0][1][:SCREENED_BYTES]
+    for offset, piece in pieces[1:]:
+        if offset == len(head):
+            head += piece[: SCREENED_BYTES - offset]
+    return head
+
+
+def _groups(origins: Array, looks: Array) -> Array:
+    service = np.minimum(origins["source_port"], origins["destination_port"])
+    ends = (
+        origins[f"{end}_{half}"] for end in ("source", "destination") for half in ("high", "low")
+    )
+    words = looks.astype(np.uint64)
+    for column in (*ends, service, origins["part"]):
+        words = (words ^ words >> np.uint64(32)) * _MULTIPLIER + column
+    groups: Array = (words * _MULTIPLIER >> np.uint64(64 - _GROUP_BITS)).astype(np.int64)
+    return groups
