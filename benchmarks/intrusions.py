@@ -24,9 +24,9 @@ from bitsleuth.flows.labels import NORMAL, class_key
 from bitsleuth.readers.logs import MISSING, Batch, Categories, Log, open_log
 from examples.make_connections import ATTACKS, conn_log
 
-_KDD = "flows/kdd99/kddcup.data_10_percent.gz"
-_NSL = ("flows/nsl-kdd/KDDTrain+.txt.gz", "flows/nsl-kdd/KDDTest+.txt.gz")
-_UNSW = "flows/unsw-nb15/UNSW_NB15_training-set.csv.gz"
+KDD = "flows/kdd99/kddcup.data_10_percent.gz"
+NSL = ("flows/nsl-kdd/KDDTrain+.txt.gz", "flows/nsl-kdd/KDDTest+.txt.gz")
+UNSW = "flows/unsw-nb15/UNSW_NB15_training-set.csv.gz"
 _SPLITS = 5
 _HELD_SHARE = 0.2
 _SCORED_ROWS = 2_000_000
@@ -91,7 +91,7 @@ class Table:
 Entrant = Callable[[Table, Array, Array, float | None, int], Answers]
 
 
-def _ours(**options: Any) -> Entrant:
+def ours(**options: Any) -> Entrant:
     def run(table: Table, train: Array, test: Array, rate: float | None, seed: int) -> Answers:
         model, _ = flows.train(table.part(train), false_alarms=rate or 0.01, seed=seed, **options)
         verdicts = next(flows.score(model, table.part(test))).verdicts
@@ -102,7 +102,7 @@ def _ours(**options: Any) -> Entrant:
     return run
 
 
-def _peer(name: str) -> Entrant:
+def peer(name: str) -> Entrant:
     """With a rate, a fifth of the normal rows set the threshold. Without, it trains on all."""
 
     def run(table: Table, train: Array, test: Array, rate: float | None, seed: int) -> Answers:
@@ -161,27 +161,27 @@ def _halves(rng: random.Random, rows: Array, n_splits: int) -> list[tuple[Array,
 
 def flows_kdd(rng: random.Random, data: Path, _: int) -> None:
     """KDD 99's 10% file: distinct rows, five classes, half for testing, the mean of five splits."""
-    table = Table.read(data / _KDD)
-    entrants = {"flows": _ours(), "LightGBM": _peer("LightGBM"), "SVC": _peer("SVC")}
+    table = Table.read(data / KDD)
+    entrants = {"flows": ours(), "LightGBM": peer("LightGBM"), "SVC": peer("SVC")}
     rows = table.distinct()
     _race(f"KDD, {len(rows):,} rows", entrants, table, _halves(rng, rows, _SPLITS), None)
 
 
 def flows_nsl(rng: random.Random, data: Path, _: int) -> None:
     """NSL-KDD from Train+ to Test+, which has new attacks and other normal traffic, at 2%."""
-    table = Table.read(*(data / name for name in _NSL))
+    table = Table.read(*(data / name for name in NSL))
     train, test = np.split(np.arange(sum(table.sizes)), table.sizes[:1])
     splits = [(train, test, rng.getrandbits(32)) for _ in range(3)]
-    entrants = {"flows": _ours(), "LightGBM": _peer("LightGBM")}
+    entrants = {"flows": ours(), "LightGBM": peer("LightGBM")}
     _race("NSL-KDD, three seeds", entrants, table, splits, 0.02)
-    entrants = {"flows, granular": _ours(classifier="granular"), "SVC, no threshold": _peer("SVC")}
+    entrants = {"flows, granular": ours(classifier="granular"), "SVC, no threshold": peer("SVC")}
     _race("NSL-KDD, one seed", entrants, table, splits[:1], 0.02)
 
 
 def flows_unlabelled(rng: random.Random, data: Path, _: int) -> None:
     """NSL-KDD at 2%: training with no labels, and calibrating on a tenth of Test+'s normal rows."""
     table, generator = (
-        Table.read(*(data / name for name in _NSL)),
+        Table.read(*(data / name for name in NSL)),
         np.random.default_rng(rng.getrandbits(32)),
     )
     train, test = map(generator.permutation, np.split(np.arange(sum(table.sizes)), table.sizes[:1]))
@@ -207,9 +207,9 @@ def flows_unlabelled(rng: random.Random, data: Path, _: int) -> None:
 
 def flows_unsw(rng: random.Random, data: Path, _: int) -> None:
     """UNSW-NB15, half for testing, the mean of three splits, at 1%."""
-    table = Table.read(data / _UNSW)
+    table = Table.read(data / UNSW)
     splits = _halves(rng, np.arange(table.sizes[0]), 3)
-    entrants = {"flows": _ours(), "LightGBM": _peer("LightGBM")}
+    entrants = {"flows": ours(), "LightGBM": peer("LightGBM")}
     _race(f"UNSW-NB15, {len(table.labels.values)} classes", entrants, table, splits, 0.01)
 
 
@@ -238,7 +238,7 @@ def flows_speed(rng: random.Random, data: Path, _: int) -> None:
                     attacks = ATTACKS * (n_rows // 5000)
                     log.write_text(conn_log(rng.getrandbits(32), n_rows, attacks, labelled=True))
                 else:
-                    _write_kdd(data / _NSL[0], log, n_rows)
+                    _write_kdd(data / NSL[0], log, n_rows)
                 if n_rows < _SCORED_ROWS:
                     small = folder / "small"
                     small.write_bytes(b"".join(log.read_bytes().splitlines(True)[:40_000]))
@@ -256,7 +256,7 @@ def flows_scale(_: random.Random, data: Path, __: int) -> None:
     """Training on five million distinct rows."""
     with tempfile.TemporaryDirectory() as name:
         log, model = Path(name, "log"), Path(name, "model.npz")
-        _write_kdd(data / _NSL[0], log, _TRAINED_ROWS)
+        _write_kdd(data / NSL[0], log, _TRAINED_ROWS)
         seconds, peak = _timed("train", log, "-o", model)
         flows.FlowModel.load(model)
     print_table(
