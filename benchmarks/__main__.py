@@ -7,16 +7,23 @@ import click
 
 from benchmarks import (
     accuracy,
+    captures,
     cipher_speed,
+    granular,
+    intrusions,
     laboratory,
     leaks,
     learners,
+    liquids,
+    logs,
     nist,
     peers,
     persistence,
     ranking,
+    scanning,
     solving,
     speed,
+    wildcards,
 )
 from training.sources import Sources, data_option
 
@@ -50,6 +57,23 @@ DATA_PARTS = {
     "nist": nist.nist,
     "persistence": persistence.persistence,
     "topology-accuracy": persistence.topology_accuracy,
+    "hyperscan": scanning.against_hyperscan,
+    "scan-worst-cases": scanning.worst_cases,
+    "scan-command": scanning.command_speed,
+    "wildcards": wildcards.wildcards,
+    "liquids": liquids.liquids,
+    "capture-speed": captures.capture_speed,
+    "capture-memory": captures.capture_memory,
+    "granular-kdd": granular.granular_kdd,
+    "granular-tables": granular.granular_tables,
+    "granular-scale": granular.granular_scale,
+    "log-speed": logs.log_speed,
+    "flows-kdd": intrusions.flows_kdd,
+    "flows-nsl": intrusions.flows_nsl,
+    "flows-unlabelled": intrusions.flows_unlabelled,
+    "flows-unsw": intrusions.flows_unsw,
+    "flows-speed": intrusions.flows_speed,
+    "flows-scale": intrusions.flows_scale,
 }
 
 
