@@ -9,6 +9,8 @@ from benchmarks import (
     accuracy,
     captures,
     cipher_speed,
+    every_command,
+    every_estimator,
     granular,
     intrusions,
     laboratory,
@@ -39,6 +41,8 @@ PARTS = {
 }
 # These read the data folder themselves.
 DATA_PARTS = {
+    "commands": every_command.every_command,
+    "estimators": every_estimator.every_estimator,
     "mixed": peers.mixed_set,
     "ncid": ranking.ncid,
     "lengths": ranking.lengths,

@@ -118,7 +118,7 @@ def worst_cases(rng: random.Random, data: Path, trials: int) -> None:
 
 
 # The yara-x package has no command, so this stands for one.
-_YARA = """
+YARA = """
 import os, sys, yara_x
 scanner = yara_x.Scanner(yara_x.compile(open(sys.argv[1]).read()))
 top = sys.argv[2]
@@ -128,19 +128,21 @@ for path in [entry.path for entry in os.scandir(top)] if os.path.isdir(top) else
 """
 
 
+def write_sets(strings: list[bytes], folder: Path) -> None:
+    """Write the same strings as set.ndb and set.yar."""
+    numbered = list(enumerate(string.hex() for string in strings))
+    (folder / "set.ndb").write_text("".join(f"s{i}:0:*:{code}\n" for i, code in numbered))
+    rules = (f"rule s{i} {{strings: $a = {{{code}}} condition: $a}}\n" for i, code in numbered)
+    (folder / "set.yar").write_text("".join(rules))
+
+
 def command_speed(rng: random.Random, data: Path, trials: int) -> None:
     """Whole commands, compiling included, on rfxn's plain strings."""
     strings = _rfxn(data)
     text = with_copies(rng, real_bytes(rng, 256 * MIB), strings, 100)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        numbered = list(enumerate(string.hex() for string in strings))
-        (folder / "set.ndb").write_text("".join(f"s{i}:0:*:{code}\n" for i, code in numbered))
-        (folder / "set.yar").write_text(
-            "".join(
-                f"rule s{i} {{strings: $a = {{{code}}} condition: $a}}\n" for i, code in numbered
-            )
-        )
+        write_sets(strings, folder)
         (folder / "one").write_bytes(text[: 4 * KIB])
         # The first bytes keep clamscan from unpacking what looks like an archive.
         (folder / "large").write_bytes(rng.randbytes(KIB) + text * 4)
@@ -149,9 +151,9 @@ def command_speed(rng: random.Random, data: Path, trials: int) -> None:
             start = number * 20_000
             (folder / f"small/{number}").write_bytes(text[start : start + rng.randint(500, 20_000)])
         tools: dict[str, list[str]] = {
-            "bitsleuth": [*BITSLEUTH, "scan", "-s", "set.ndb"],
-            "`--jobs 1`": [*BITSLEUTH, "scan", "--jobs", "1", "-s", "set.ndb"],
-            "yara-x": [sys.executable, "-c", _YARA, "set.yar"],
+            "bitsleuth": [BITSLEUTH[0], "scan", "-s", "set.ndb"],
+            "`--jobs 1`": [BITSLEUTH[0], "scan", "--jobs", "1", "-s", "set.ndb"],
+            "yara-x": [sys.executable, "-c", YARA, "set.yar"],
         }
         if clamscan := find_tool("clamscan"):
             limits = ["--max-filesize=2000M", "--max-scansize=2000M", "--scan-archive=no"]
@@ -168,7 +170,7 @@ def command_speed(rng: random.Random, data: Path, trials: int) -> None:
         print_table(["Seconds", *tools], rows)
 
         pipe = f'for i in $(seq 10); do cat "{folder}/large"; done | "$@" -s "{folder}/set.ndb" -'
-        command = ["sh", "-c", pipe, "sh", *BITSLEUTH, "scan"]
+        command = ["sh", "-c", pipe, "sh", BITSLEUTH[0], "scan"]
         assert subprocess.run(command, capture_output=True, check=False).returncode == 1
         begun = time.perf_counter()
         peak = peak_megabytes(command)

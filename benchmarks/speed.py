@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import bitsleuth
 from benchmarks import samples
@@ -22,10 +23,27 @@ from training.streams import compress
 
 _BATCH_INPUTS = 1000
 # A child inherits its parent's peak memory, so a small process starts the command and reports.
-_PEAK_MEMORY = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, code)
+"""
+
+
+class Cost(NamedTuple):
+    """One run of a command. Its memory is that of its largest process."""
+
+    seconds: float
+    megabytes: float
+    exit_code: int
+
+
+def cost(command: Sequence[str | Path], **options: Any) -> Cost:
+    """Run a command, with the `options` of `subprocess.run`."""
+    output = subprocess.check_output([sys.executable, "-c", _MEASURE, *command], **options)
+    elapsed, kibibytes, code = output.split()
+    return Cost(float(elapsed), int(kibibytes) * 1024 / 1e6, int(code))
 
 
 def seconds(command: Sequence[str | Path], folder: Path, repeats: int) -> float:
@@ -40,8 +58,7 @@ def seconds(command: Sequence[str | Path], folder: Path, repeats: int) -> float:
 
 def peak_megabytes(command: Sequence[str | Path]) -> float:
     """Return the most memory that a command holds."""
-    kibibytes = int(subprocess.check_output([sys.executable, "-c", _PEAK_MEMORY, *command]))
-    return kibibytes * 1024 / 1e6
+    return cost(command).megabytes
 
 
 def _blobs(rng: random.Random, sources: Sources, size: int) -> dict[str, bytes]:

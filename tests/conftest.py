@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -64,6 +65,8 @@ def bitsleuth(tmp_path):
         command = [sys.executable, "-m", "bitsleuth", *map(str, arguments)]
         done = subprocess.run(command, input=stdin, capture_output=True, cwd=tmp_path, timeout=120)
         assert b"Traceback" not in done.stderr, done.stderr.decode()
+        # Whichever test first needs a kernel is told that it is being compiled.
+        done.stderr = re.sub(rb"bitsleuth: compiling for this machine.*\n", b"", done.stderr)
         done.errors = done.stderr.decode().splitlines()
         if "--json" in arguments:
             done.records = [json.loads(line) for line in done.stdout.splitlines()]
