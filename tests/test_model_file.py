@@ -39,7 +39,9 @@ def test_a_version_1_fragment_model_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"manifest": {"format_version": 2}}, "later release"),
+        ({"manifest": {"format_version": 3}}, "later release"),
+        ({"manifest": {"metadata": {"note": "e"}}}, "checksum"),
+        ({"manifest": {"metadata": {}, "format_version": 1}}, "checksum"),
         ({"manifest": {"kind_version": 2}}, "later release"),
         ({"manifest": {"kind": "flows"}}, "'flows' model"),
         ({"weights": np.ones((2, 2))}, "checksum"),

@@ -17,7 +17,7 @@ from bitsleuth.core.limits import KIB, MAX_MODEL_BYTES
 from bitsleuth.core.output import SHAREABLE, atomic_output
 
 FORMAT_NAME = "bitsleuth-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED_FOLDER = Path(__file__).parent / "data"
 
 _MANIFEST = "manifest"
@@ -40,7 +40,7 @@ class ModelFile:
     source
         The file's name, for messages.
     digest
-        SHA-256 of the arrays, set on loading.
+        SHA-256 of the arrays and the metadata, set on loading.
     """
 
     kind: str
@@ -71,7 +71,7 @@ class ModelFile:
             "format_version": FORMAT_VERSION,
             "kind": self.kind,
             "kind_version": self.kind_version,
-            "digest": _digest(self.arrays),
+            "digest": _digest(self.arrays, self.metadata),
             "metadata": self.metadata,
         }
         encoded = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
@@ -105,9 +105,11 @@ class ModelFile:
                 or manifest["kind_version"] > versions[kind]
             ):
                 raise ModelError(source, "was saved by a later release; upgrade bitsleuth")
-            if manifest["digest"] != _digest(arrays):
-                raise ModelError(source, "does not match its own checksum; restore or rebuild it")
             metadata = dict(manifest["metadata"])
+            # In the first format, the digest leaves the metadata out.
+            covered = metadata if manifest["format_version"] > 1 else {}
+            if manifest["digest"] != _digest(arrays, covered):
+                raise ModelError(source, "does not match its own checksum; restore or rebuild it")
             return cls(kind, manifest["kind_version"], arrays, metadata, source, manifest["digest"])
         except ModelError:
             raise
@@ -131,8 +133,8 @@ def _read_arrays(path: Path) -> dict[str, Array]:
         return arrays
 
 
-def _digest(arrays: Mapping[str, Array]) -> str:
-    digest = hashlib.sha256()
+def _digest(arrays: Mapping[str, Array], metadata: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(metadata).encode() if metadata else b"")
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
         digest.update(array.tobytes())
