@@ -1,10 +1,12 @@
 """The decorators that every kernel uses."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 from bitsleuth.core.notices import announce
 
@@ -30,13 +32,32 @@ class _CompilingNotice(event.Listener):
 event.register("numba:compile", _CompilingNotice())  # type: ignore[no-untyped-call]
 
 
+class _Cache(cast(Any, caching.FunctionCache)):  # type: ignore[misc]
+    """Numba's cache, which is to survive a full disk and two first runs at once."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(OSError):
+            found = super().load_overload(sig, target_context)
+            # Two processes can each give the same file to code for different types.
+            if found and found.signature.args == tuple(getattr(sig, "args", sig)):
+                return found
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError:
+            # The index is written first, and may now name the code of an earlier release.
+            with suppress(OSError):
+                os.unlink(self._cache_file._index_path)
+
+
 def kernel(function: Function, **options: Any) -> Function:
     """Compile `function` at its first call, and keep the result if a cache folder is writable."""
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(function, cache=True, **options))
-    except RuntimeError:  # Numba has nowhere to write.
-        return cast(Function, numba.njit(function, **options))
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    with suppress(RuntimeError):  # Numba has nowhere to write.
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def summing_kernel(function: Function) -> Function:

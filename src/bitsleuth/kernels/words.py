@@ -1,10 +1,11 @@
-"""Machine operations that Numba does not expose. None checks its bounds."""
+"""Machine operations that Numba does not expose. None checks its bounds, unless Numba does."""
 
 from collections.abc import Callable
 from typing import Any, cast
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bitsleuth.core.arrays import Array, Bytes
@@ -14,8 +15,11 @@ _WORD = ir.IntType(64)
 
 def _load_word(typing_context: Any, data: Any, place: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = context.make_array(signature.args[0])(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(first, [values[1]]), _WORD.as_pointer())
+        array, first = context.make_array(signature.args[0])(context, builder, values[0]), values[1]
+        if config.BOUNDSCHECK:  # type: ignore[attr-defined]  # Set from the environment.
+            for end in (first, builder.add(first, _WORD(7))):
+                cgutils.do_boundscheck(context, builder, end, array.nitems)  # type: ignore[no-untyped-call]
+        address = builder.bitcast(builder.gep(array.data, [first]), _WORD.as_pointer())
         return builder.load(address, align=1)
 
     return types.uint64(data, types.int64), emit
