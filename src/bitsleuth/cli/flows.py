@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -204,10 +204,9 @@ def rules(model: Path, full: bool, as_json: bool) -> int:
 
     loaded = flows.FlowModel.load(model)
     records = flows.rules(loaded, with_leaves=full or as_json)
-    if as_json:
-        print_output("\n".join(map(json.dumps, records)))
-    else:
-        print_output("\n".join(to_lines(rules_layout(loaded.grid, records, in_full=full))))
+    blocks = rules_layout(loaded.grid, records, in_full=full)
+    with suppress(BrokenPipeError):
+        print_output("\n".join(map(json.dumps, records) if as_json else to_lines(blocks)))
     return EXIT_DONE
 
 

@@ -188,6 +188,8 @@ def command(
                 strips.append(region_strip(result))
             if html:
                 page.add(result, _page_blocks(result, reveal))
+            if reporter.is_unread and not (html or plot or extract):
+                break
     if html:
         page.save(html)
     if plot:

@@ -203,6 +203,8 @@ def predict(model: str, tables: tuple[str, ...], as_json: bool) -> int:
         reporter = Reporter(Prediction, prediction_layout, bar, as_json=as_json)
         for result in results():
             reporter.report(result)
+            if reporter.is_unread:
+                break
     return EXIT_BAD_INPUT if reporter.has_errors else EXIT_DONE
 
 

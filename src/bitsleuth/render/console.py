@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TextIO, TypeVar
 
 import click
 
@@ -25,7 +25,21 @@ _PROGRESS_DELAY_SECONDS = 0.5
 
 def print_error(message: str) -> None:
     """Write one line to standard error."""
-    click.echo(f"bitsleuth: {printable(message)}", err=True)
+    print_aside(f"bitsleuth: {printable(message)}")
+
+
+def print_aside(text: str | bytes, end_line: bool = True) -> None:
+    """Write to standard error. If that fails, the exit code is all that is left, so go on."""
+    try:
+        click.echo(text, nl=end_line, err=True)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Drop what a failed stream holds, since Python would fail again on flushing it at exit."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def print_output(text: str | bytes | bytearray, end_line: bool = True) -> None:
@@ -33,8 +47,7 @@ def print_output(text: str | bytes | bytearray, end_line: bool = True) -> None:
     try:
         click.echo(text, nl=end_line, color=False if os.environ.get("NO_COLOR") else None)
     except OSError as error:
-        # Python would fail again on flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)
         if isinstance(error, BrokenPipeError):
             raise
         raise OutputError("standard output", describe_os_error(error)) from error
@@ -108,6 +121,12 @@ class Reporter(Generic[Answer]):
     ----------
     answer_type, layout
         The command's own result class, and how to lay one out. Any other result is a bare error.
+
+    Attributes
+    ----------
+    is_unread
+        Whether the output's pipe has closed. That costs neither files nor the exit code, but a
+        command with nothing else to write may stop.
     """
 
     def __init__(
@@ -125,16 +144,19 @@ class Reporter(Generic[Answer]):
             as_json,
         )
         self._is_terminal = sys.stdout is not None and sys.stdout.isatty()
-        self.has_errors = False
+        self.has_errors = self.is_unread = False
 
     def report(self, result: Result) -> None:
         """Print one result, and its error on standard error."""
         if self._is_terminal or result.error:
             self._bar.clear()
-        if self._as_json:
-            print_output(json.dumps(result.to_dict()))
-        elif isinstance(result, self._answer_type):
-            print_output("\n".join(to_lines(self._layout(result))))
+        try:
+            if self._as_json:
+                print_output(json.dumps(result.to_dict()))
+            elif isinstance(result, self._answer_type):
+                print_output("\n".join(to_lines(self._layout(result))))
+        except BrokenPipeError:
+            self.is_unread = True
         if result.error:
             self.has_errors = True
             print_error(f"{result.location}: {result.error}")
