@@ -1,0 +1,1 @@
+"""The browser workbench: a server on loopback, and the processes that do its work."""
