@@ -1,6 +1,5 @@
 """The granular classifier on public tables, beside SVC and LightGBM on one thread."""
 
-import gzip
 import importlib
 import random
 import time
@@ -16,11 +15,10 @@ from sklearn.preprocessing import minmax_scale, scale
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks.learners import Labelled
 from benchmarks.tables import print_table
-from bitsleuth.core.arrays import Array
 from bitsleuth.estimators import GranularClassifier
-from bitsleuth.readers.logs import open_log
+from bitsleuth.reproduce.datasets import DataFolder
+from bitsleuth.reproduce.tables import ECOLI, Labelled, distinct_connections
 
 _KDD = "flows/kdd99/kddcup.data_10_percent.gz"
 _UNSW = "flows/unsw-nb15/UNSW_NB15_training-set.csv.gz"
@@ -46,28 +44,8 @@ def _lightgbm(seed: int) -> Any:
 
 def encoded(path: Path) -> Labelled:
     """Return a log's distinct rows by log1p, min-max and one-hot, with their classes."""
-    batches = list(open_log(path).batches())
-    numbers = np.vstack([np.column_stack(list(batch.numbers.values())) for batch in batches])
-
-    def coded(columns: list[Any]) -> Array:
-        texts = np.concatenate([np.array(each.values)[each.codes] for each in columns])
-        return np.unique(texts, return_inverse=True)[1]
-
-    codes = [coded([each.categories[name] for each in batches]) for name in batches[0].categories]
-    attacks = coded([batch.attacks for batch in batches])
-    whole = np.column_stack([numbers, *codes, attacks])
-    kept = np.sort(np.unique(whole.view(f"V{whole[0].nbytes}"), return_index=True)[1])
-    one_hot = [each[kept, None] == np.arange(each.max() + 1) for each in codes]
-    labels = np.concatenate([batch.labels.text() for batch in batches if batch.labels])
-    rows = np.hstack([minmax_scale(np.log1p(numbers[kept])), *one_hot])
-    return rows, labels[kept].astype(str)
-
-
-def ecoli(data: Path) -> Labelled:
-    """UCI Ecoli."""
-    with gzip.open(data / "flows/uci/ecoli.data.txt.gz", "rt") as lines:
-        cells = np.array([line.split() for line in lines])
-    return cells[:, 1:-1].astype(float), cells[:, -1]
+    rows, labels = distinct_connections(path)
+    return minmax_scale(rows, copy=False), labels
 
 
 def _trial(model: Any, table: Labelled, test_share: float, seed: int) -> tuple[float, ...]:
@@ -108,7 +86,7 @@ def granular_kdd(rng: random.Random, data: Path, _: int) -> None:
 def granular_tables(rng: random.Random, data: Path, _: int) -> None:
     """Small data, with a fifth for testing as in the paper, and noisy data, with half."""
     seeds = [rng.getrandbits(32) for _ in range(_ECOLI_SPLITS)]
-    rows, labels = ecoli(data)
+    rows, labels = DataFolder(data).load(ECOLI)
     for name, values in (("Ecoli", rows), ("Ecoli, standardised", scale(rows))):
         _race(name, {**_OURS, "SVC, C = 1": lambda _: SVC()}, (values, labels), 0.2, seeds)
     rows, labels = encoded(data / _UNSW)

@@ -1,10 +1,9 @@
 """The estimators on public tables, and beside the packages that train the same models."""
 
-import gzip
 import random
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,88 +12,20 @@ from sklearn.datasets import load_digits, make_classification
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
-from sklearn.svm import SVC
 from sklearn.utils.validation import validate_data
 
-from benchmarks.tables import print_table
+from benchmarks.tables import print_reproduction, print_table
 from bitsleuth.core.arrays import Array
-from bitsleuth.estimators import (
-    FunctionalApproximationClassifier,
-    LVQClassifier,
-    RPropClassifier,
-    SelfOrganizingMap,
-)
-from bitsleuth.models.steps.series import BASES
+from bitsleuth.estimators import LVQClassifier, RPropClassifier, SelfOrganizingMap
+from bitsleuth.reproduce.datasets import DataFolder
+from bitsleuth.reproduce.tables import LETTERS, Labelled
 
-LETTER_PAIRS = ("XY", "OD", "UV", "OQ")
-_SPLITS = 30
 _SOM_EPOCHS = 5
 
-Labelled = tuple[Array, Array]
 
-
-def _cells(path: Path) -> Array:
-    with gzip.open(path, "rt") as lines:
-        return np.array([line.strip().split(",") for line in lines if not line.startswith("@")])
-
-
-def letters(data: Path) -> Labelled:
-    """UCI Letter Recognition."""
-    cells = _cells(data / "flows/uci/letter-recognition.data.gz")[1:]
-    return cells[:, 1:].astype(float), cells[:, 0]
-
-
-def ionosphere(data: Path) -> Labelled:
-    """UCI Ionosphere."""
-    cells = _cells(data / "flows/uci/ionosphere.dat.gz")
-    return cells[:, :-1].astype(float), np.char.strip(cells[:, -1])
-
-
-def accuracy_after(
-    model: Any,
-    table: Labelled,
-    names: Sequence[str],
-    n_each: int,
-    seed: int,
-    most: int | None = None,
-) -> float:
-    """Train on `n_each` random rows of each named class, and test on the rest of `most`."""
-    rows, labels = table
-    rng = np.random.default_rng(seed)
-    orders = [rng.permutation(np.flatnonzero(labels == name))[:most] for name in names]
-    train, test = (
-        np.concatenate([order[part] for order in orders])
-        for part in (slice(n_each), slice(n_each, None))
-    )
-    return float(model.fit(rows[train], labels[train]).score(rows[test], labels[test]))
-
-
-def uci(rng: random.Random, data: Path, _: int) -> None:
+def uci(_: random.Random, data: Path, __: int) -> None:
     """The paper's two experiments on public data."""
-    seeds = [rng.getrandbits(32) for _ in range(_SPLITS)]
-    table = letters(data)
-
-    def pair_rows() -> Iterator[Sequence[str]]:
-        for pair in LETTER_PAIRS:
-            ours = [
-                accuracy_after(RPropClassifier(random_state=s), table, pair, 500, s) for s in seeds
-            ]
-            svm = [accuracy_after(SVC(C=10), table, pair, 500, s) for s in seeds]
-            yield "/".join(pair), *(f"{x:.1%}" for x in (np.mean(ours), min(ours), np.mean(svm)))
-
-    print_table(("Pair", "RPROP, mean", "RPROP, worst", "Gaussian SVM, mean"), pair_rows())
-    radar, sizes = ionosphere(data), (25, 50, 75, 100)
-
-    def radar_rows() -> Iterator[Sequence[str]]:
-        for rule in ("bayes", "reference"):
-            for basis in BASES:
-                model = FunctionalApproximationClassifier(basis, rule=rule)
-                runs = [
-                    [accuracy_after(model, radar, "gb", n, s, 125) for s in seeds] for n in sizes
-                ]
-                yield basis, rule, *(f"{np.mean(each):.1%}" for each in runs)
-
-    print_table(("Basis", "Rule", *(f"{n} a class" for n in sizes)), radar_rows())
+    print_reproduction("kant", "letters,ionosphere", data)
 
 
 def _timed(train: Callable[[], Any], repeats: int = 3) -> tuple[Any, float]:
@@ -178,7 +109,7 @@ def _against_torch(table: Labelled) -> Sequence[str]:
 
 def learner_speed(rng: random.Random, data: Path, _: int) -> None:
     """Training times once compiled, on standardised rows. Run it on an idle machine."""
-    rows, labels = letters(data)
+    rows, labels = DataFolder(data).load(LETTERS)
     is_pair = np.isin(labels, list("OQ"))
     made = make_classification(20_000, 128, n_informative=16, random_state=rng.getrandbits(32))
     tables = {

@@ -12,14 +12,12 @@ from benchmarks.haystacks import Hyperscan, best_seconds, random_strings, real_b
 from benchmarks.tables import print_table
 from bitsleuth.core.arrays import as_array
 from bitsleuth.core.limits import MIB
+from bitsleuth.reproduce.liquids import LONGEST_BYTES, SHORTEST_BYTES, plain_strings
 from bitsleuth.scan import Scanner
 from bitsleuth.scan.liquid import LiquidEngine, Liquids
 from bitsleuth.scan.liquid.readouts import with_changes
 from bitsleuth.scan.liquid.streams import RANDOM_BYTES
-from bitsleuth.scan.signatures import read_signatures
 
-# The paper's 1,300 to 1,500 bits.
-_SHORTEST, _LONGEST = 163, 187
 _HAYSTACK_BYTES = 64 * MIB
 _GIGABYTE = 1 << 30
 _COPIES_OF_EACH = 10
@@ -29,10 +27,8 @@ Rows = Iterator[Sequence[object]]
 
 def _clamav_strings(rng: random.Random, data: Path) -> list[bytes]:
     """Return the starts of the long strings in rfxn.ndb."""
-    strings = (
-        each.literal or b"" for each in read_signatures(data / "scan/rfxn.ndb.gz").signatures
-    )
-    long = sorted({string[:_LONGEST] for string in strings if len(string) >= _SHORTEST})
+    strings = plain_strings(data / "scan/rfxn.ndb.gz")
+    long = sorted({string[:LONGEST_BYTES] for string in strings if len(string) >= SHORTEST_BYTES})
     return rng.sample(long, min(len(long), 1000))
 
 
@@ -114,8 +110,8 @@ def _speeds(sets: dict[str, list[bytes]], haystacks: Sequence[bytes]) -> Rows:
 def liquids(rng: random.Random, data: Path, trials: int) -> None:
     """Print the tables for the liquid engine."""
     sets = {
-        "random": random_strings(rng, 1000, _SHORTEST, _LONGEST),
-        "executables": real_strings(rng, 1000, _SHORTEST, _LONGEST),
+        "random": random_strings(rng, 1000, SHORTEST_BYTES, LONGEST_BYTES),
+        "executables": real_strings(rng, 1000, SHORTEST_BYTES, LONGEST_BYTES),
         "rfxn.ndb": _clamav_strings(rng, data),
     }
     real = real_bytes(rng, _HAYSTACK_BYTES)

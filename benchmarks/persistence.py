@@ -8,17 +8,14 @@ from pathlib import Path
 
 import numpy as np
 from gudhi.sklearn.cubical_persistence import CubicalPersistence as GudhiPersistence
-from sklearn.model_selection import train_test_split
 
-from benchmarks.tables import print_table
-from bitsleuth.ciphers.gsw import FLAWS, GSW
+from benchmarks.tables import print_reproduction, print_table
 from bitsleuth.core.arrays import Array
 from bitsleuth.topology import (
     CubicalPersistence,
     HeightFiltration,
     ImageTopology,
     RadialFiltration,
-    TopologyClassifier,
     bars_by_dimension,
 )
 
@@ -70,20 +67,6 @@ def persistence(rng: random.Random, data: Path, trials: int) -> None:
     print_table(header, _speed_rows(np.random.default_rng(rng.getrandbits(64))))
 
 
-def _accuracy_row(flaw: str | None, seed: int, count: int) -> list[object]:
-    scheme, bits = GSW(6, flaw=flaw, rng=np.random.default_rng(seed)), np.arange(count) % 2
-    images = np.array([scheme.encrypt(bit) for bit in bits.tolist()])
-    train, test, known, unknown = train_test_split(
-        images, bits, test_size=0.3, stratify=bits, random_state=seed
-    )
-    row: list[object] = [flaw or "sound", len(test)]
-    for classifier in ("forest", "tree"):
-        model = TopologyClassifier(classifier, random_state=seed).fit(train, known)
-        row += [f"{model.score(test, unknown):.2f}", f"{model.search_scores_.max():.2f}"]
-    return row
-
-
-def topology_accuracy(rng: random.Random, data: Path, trials: int) -> None:
-    """Run the paper's 70/30 experiment on `trials` ciphertexts at n = 6, under one key a row."""
-    header = ["GSW", "Test images", "Forest", "Its search's best", "Tree", "Its search's best"]
-    print_table(header, (_accuracy_row(f, rng.getrandbits(32), trials) for f in (None, *FLAWS)))
+def topology_accuracy(_: random.Random, data: Path, __: int) -> None:
+    """The paper's 70/30 experiment at n = 6."""
+    print_reproduction("topology", "gsw-6", data)

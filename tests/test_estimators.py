@@ -9,7 +9,6 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.svm import OneClassSVM
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from benchmarks.learners import LETTER_PAIRS, accuracy_after, letters
 from bitsleuth import estimators
 from bitsleuth.estimators import (
     ClusterClassifier,
@@ -26,6 +25,9 @@ from bitsleuth.estimators import (
 )
 from bitsleuth.estimators._selection import TESTS
 from bitsleuth.models.steps.series import BASES, series_terms
+from bitsleuth.reproduce.datasets import DataFolder
+from bitsleuth.reproduce.patterns import LETTER_PAIRS, accuracy_after
+from bitsleuth.reproduce.tables import LETTERS
 
 VARIANTS = [
     *(FunctionalApproximationClassifier(basis, joint=False) for basis in BASES),
@@ -61,9 +63,8 @@ def test_a_ring_is_told_from_its_centre(model):
 
 @pytest.mark.parametrize("pair", LETTER_PAIRS)
 def test_rprop_reaches_the_papers_figure_on_letter_pairs(pair, public_data):
-    assert (
-        accuracy_after(RPropClassifier(random_state=0), letters(public_data), pair, 500, 0) >= 0.972
-    )
+    table = DataFolder(public_data).load(LETTERS)
+    assert accuracy_after(RPropClassifier(random_state=0), table, pair, 500, 0) >= 0.972
 
 
 def test_rprop_stops_at_its_tolerance():

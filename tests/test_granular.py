@@ -11,13 +11,14 @@ from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from benchmarks.granular import ecoli
 from bitsleuth.core.errors import ModelError
 from bitsleuth.estimators import GranularClassifier
 from bitsleuth.estimators._conclusions import Trainer
 from bitsleuth.estimators._granular import MAX_CLASSES, PREMISES
 from bitsleuth.models.file import ModelFile
 from bitsleuth.models.granules import Interval, RuleBase
+from bitsleuth.reproduce.datasets import DataFolder
+from bitsleuth.reproduce.tables import ECOLI
 
 SAMPLE = Path(__file__).parent / "samples/granules-v1.npz"
 
@@ -174,9 +175,9 @@ def test_overlap_keeps_small_data_accurate():
 
 
 def test_ecoli(public_data):
-    scores = []
+    scores, table = [], DataFolder(public_data).load(ECOLI)
     for seed in range(30):
-        train, test, labels, truths = train_test_split(*ecoli(public_data), random_state=seed)
+        train, test, labels, truths = train_test_split(*table, random_state=seed)
         scores.append(GranularClassifier(random_state=seed).fit(train, labels).score(test, truths))
     assert np.mean(scores) > 0.85
 
