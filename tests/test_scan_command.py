@@ -81,6 +81,13 @@ def test_the_gate_passes_clean_bytes_and_reports_on_standard_error(scan, rng):
     assert done.errors[0] == "-: Needle at 3000000-3000006"
 
 
+def test_a_gate_with_no_output_does_not_claim_to_have_passed_anything(scan, tmp_path):
+    command = ["sh", "-c", '"$0" -m bitsleuth scan -s set.ndb --gate >&-', sys.executable]
+    done = subprocess.run(command, input=b"hay", capture_output=True, cwd=tmp_path, check=False)
+    assert done.returncode == 2
+    assert b"standard output: is closed" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("option", "expected"), [("-", b"-: Needle at 4-10\n"), ("--gate", b"hay ")]
 )

@@ -4,6 +4,8 @@ import bz2
 import gzip
 import io
 import lzma
+import os
+import threading
 
 import numpy as np
 import pytest
@@ -12,8 +14,9 @@ import zstandard
 from benchmarks.traffic import Sender, pcap
 from bitsleuth.core.errors import BitsleuthError, ModelError, UsageError
 from bitsleuth.models.file import ModelFile
+from bitsleuth.readers import files
 from bitsleuth.readers.files import Source, find_sources
-from bitsleuth.scan import Scanner
+from bitsleuth.scan import Scanner, chaining, placing
 from bitsleuth.scan.files import scan_sources
 from bitsleuth.scan.gate import gate
 from tests.conftest import ROOT
@@ -90,6 +93,40 @@ def test_bad_inputs_and_captures_keep_their_places():
     assert found[2] == ("capture", 0, 2, 8, 0)
     assert "truncated" in found[4][1]
     assert [each[0] for each in scanned(scanner, sources, raw=True)] == ["first", "missing", "last"]
+
+
+@pytest.mark.parametrize("line", ["Slow:0:*:0000{-50000}ffff", "Slow:0:EOF-50000:0000"])
+def test_a_limit_met_in_one_file_spoils_nothing_else(tmp_path, monkeypatch, line):
+    monkeypatch.setattr(chaining, "MAX_LINKS", 700)
+    monkeypatch.setattr(placing, "MAX_HELD_EVENTS", 700)
+    (tmp_path / "set.ndb").write_text(f"{line}\nGap:0:*:6162*6364\n")
+    scanner = Scanner.from_file(tmp_path / "set.ndb", jobs=2)
+    zeros = b"ab" + bytes(3998) + b"cd" + (b"." * 600_000 + bytes(4000)) * 5 + b"cd"
+    contents = {"first": b"abcd", "zeros": zeros, "last": b"ab.cd"}
+    found = scanned(scanner, [Source(name, content=data) for name, data in contents.items()])
+    name, error = found.pop(3)
+    assert name == "zeros"
+    assert error.startswith("was not scanned in full: signature 'Slow'")
+    ends = [("first", 4), ("zeros", 4002), ("zeros", len(zeros)), ("last", 5)]
+    assert found == [(name, 1, 0, end, 0) for name, end in ends]
+
+
+def test_a_named_pipe_without_a_writer_is_not_called_clean(tmp_path, monkeypatch):
+    scanner, pipe = Scanner.from_patterns([b"needle"]), tmp_path / "pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_bytes, args=[b""], daemon=True).start()
+    assert scanned(scanner, find_sources([str(pipe)])) == []
+    monkeypatch.setattr(files, "_PIPE_WAIT_SECONDS", 0)
+    assert "nothing writes to" in scanned(scanner, find_sources([str(pipe)]))[0][1]
+
+
+def test_a_pause_in_a_non_blocking_pipe_is_not_its_end():
+    scanner, (reader, writer) = Scanner.from_patterns([b"needle"]), os.pipe()
+    os.set_blocking(reader, False)
+    threading.Timer(0.2, lambda: (os.write(writer, b"a needle"), os.close(writer))).start()
+    with open(reader, "rb") as stream:
+        matches, size = gate(scanner, stream, bytearray().extend)
+    assert (len(matches), size) == (1, 2)
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstandard.compress])
@@ -180,6 +217,13 @@ def test_the_gate_releases_no_byte_of_any_match(tmp_path, rng, near):
             assert passed == data[:first] if is_whole else size <= first
         n_stopped += first is not None
     assert 5 < n_stopped < 55
+
+
+def test_the_gate_does_not_wait_for_the_rest_of_a_flood():
+    scanner = Scanner.from_patterns([bytes(size) for size in range(4, 500)] + [b"y" + bytes(300)])
+    source, passed = io.BufferedReader(io.BytesIO(b"hay" + bytes(1 << 21))), bytearray()
+    matches, _ = gate(scanner, source, passed.extend)
+    assert (passed, list(matches)) == (b"ha", [(496, 2, 303, 0)])
 
 
 def test_the_gate_refuses_a_signature_without_bounds(tmp_path):

@@ -17,7 +17,7 @@ from bitsleuth.core.limits import MAX_NEAR_BYTES
 from bitsleuth.core.output import check_output
 from bitsleuth.core.results import Result
 from bitsleuth.readers.files import STANDARD_INPUT, Source, find_sources
-from bitsleuth.render.console import print_error, print_output, progress_bar
+from bitsleuth.render.console import print_aside, print_error, print_output, progress_bar
 from bitsleuth.render.scan import Lines, reservations, set_summary
 from bitsleuth.render.terminal import printable
 
@@ -114,7 +114,7 @@ def _list_skipped(scanner: "Scanner", as_json: bool, is_output: bool) -> None:
         if is_output:
             print_output(line)
         else:
-            click.echo(line, err=True)
+            print_aside(line)
 
 
 def _scan(scanner: "Scanner", sources: list[Source], raw: bool, as_json: bool) -> int:
@@ -156,10 +156,12 @@ def _gate(scanner: "Scanner", as_json: bool) -> int:
         except BrokenPipeError as error:
             raise OutputError("standard output", "was closed before the input ended") from error
 
+    if sys.stdout is None:
+        raise OutputError("standard output", "is closed, so nothing can pass the gate")
     with Source(STANDARD_INPUT).open() as stream:
         matches, n_released = gate(scanner, stream, write)
     for block in Lines(scanner.names, as_json).of(Findings(STANDARD_INPUT, matches)):
-        click.echo(block, nl=False, err=True)
+        print_aside(block, end_line=False)
     if matches:
         print_error(f"the gate closed after {units.count(n_released, 'byte')}")
     return EXIT_FOUND if matches else EXIT_DONE

@@ -1,6 +1,6 @@
 """Remembering the parts of signatures that were found, until the parts after them are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from bitsleuth.kernels.wildcards import EVENT
 
 MAX_LINKS = 3_000_000
 
+# It is told a stream's number, and why some of that stream's partial matches were dropped.
+OnLimit = Callable[[int, LimitError], object]
+
 
 class Chains:
     """The links of all streams: ends of unfinished signatures that a later part may follow.
@@ -19,8 +22,8 @@ class Chains:
     size of the one before, so that a batch does not pay for all that came before it.
     """
 
-    def __init__(self, parts: Array, names: Sequence[str]) -> None:
-        self._parts, self._names = parts, names
+    def __init__(self, parts: Array, names: Sequence[str], on_limit: OnLimit) -> None:
+        self._parts, self._names, self._on_limit = parts, names, on_limit
         self._rows = np.empty(0, EVENT)
         self._tiers: list[int] = []
         self._ended: list[int] = []
@@ -66,15 +69,25 @@ class Chains:
             if len(tiers) == 1:
                 is_needed &= ~np.isin(rows["stream"], self._ended)
                 self._ended.clear()
-                self._check(rows["part"][is_needed])
+                self._shed(rows, is_needed)
             self._put(tiers[-1], rows[is_needed])
         if tiers[-1] == self.n_links:
             tiers.pop()
 
-    def _check(self, parts: Array) -> None:
-        if len(parts) > MAX_LINKS:
-            raise LimitError(
-                f"signature {self._names[int(np.bincount(parts).argmax())]!r}",
+    def _shed(self, rows: Array, is_needed: Array) -> None:
+        """If too many links are needed, give up the fullest parts of streams until half are."""
+        if np.count_nonzero(is_needed) <= MAX_LINKS:
+            return
+        streams, parts = rows["stream"], rows["part"]
+        firsts = np.flatnonzero(np.diff(streams, prepend=-1) | np.diff(parts, prepend=-1))
+        borders, counts = [*firsts, len(rows)], np.add.reduceat(is_needed, firsts, dtype=np.int64)
+        fullest = np.argsort(-counts)
+        n_shed = np.searchsorted(counts[fullest].cumsum(), counts.sum() - MAX_LINKS // 2) + 1
+        for group in fullest[:n_shed].tolist():
+            is_needed[borders[group] : borders[group + 1]] = False
+            error = LimitError(
+                f"signature {self._names[parts[firsts[group]]]!r}",
                 f"over {MAX_LINKS:,} partial matches wait for the end of a gap;"
                 " lengthen the bytes before the gap, or write it as *",
             )
+            self._on_limit(int(streams[firsts[group]]), error)

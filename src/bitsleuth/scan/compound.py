@@ -13,11 +13,12 @@ from bitsleuth.core.arrays import Array, as_array
 from bitsleuth.kernels import wildcards
 from bitsleuth.kernels.wildcards import ANCHOR, ENDLESS, EVENT, PART, STEP
 from bitsleuth.readers.batches import Batch
+from bitsleuth.scan.chaining import OnLimit
 from bitsleuth.scan.elements import Choice, Element, Gap, Masked, extent, fixed_bytes, sight
 from bitsleuth.scan.parts import Part, best_anchor, near_anchors, split_body
 from bitsleuth.scan.placing import Conditions
 from bitsleuth.scan.signature import Signature
-from bitsleuth.scan.tracking import Tracker
+from bitsleuth.scan.tracking import Tracker, refuse
 
 
 class Compound:
@@ -93,9 +94,9 @@ class Compound:
                 return None
             events = np.empty(n_events, EVENT)
 
-    def tracker(self) -> Tracker:
+    def tracker(self, on_limit: OnLimit = refuse) -> Tracker:
         """Return fresh state for one sequence of batches."""
-        return Tracker(self._parts, self._indices, self._names, self._conditions)
+        return Tracker(self._parts, self._indices, self._names, self._conditions, on_limit)
 
 
 class _Tables:

@@ -1,7 +1,6 @@
 """Scanning files, folders and pipes. Small files share a batch, and captures are reassembled."""
 
 import io
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -10,11 +9,11 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 from bitsleuth.core.arrays import as_array
-from bitsleuth.core.errors import InputError, LimitError
+from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import KIB
 from bitsleuth.readers.batches import LULL, Batch, Overlapper
 from bitsleuth.readers.captures.finding import find_capture
-from bitsleuth.readers.files import Source
+from bitsleuth.readers.files import STANDARD_INPUT, Source
 from bitsleuth.readers.pipes import is_ready, read_ready
 from bitsleuth.scan.matches import Matches
 from bitsleuth.scan.scanner import Scanner
@@ -74,7 +73,7 @@ class _Reader:
         on_progress: Callable[[int], object],
     ) -> None:
         self.sources, self.n_begun = sources, 0
-        self.errors: deque[tuple[int, str]] = deque()
+        self.errors: dict[int, str] = {}
         self.capture: IO[bytes] | None = None
         self._scanner, self._raw, self._on_progress = scanner, raw, on_progress
         self._small: dict[int, bytes] = {}
@@ -90,7 +89,7 @@ class _Reader:
                     if self.capture:
                         open_files.push(opened.pop_all())
             except InputError as error:
-                self.errors.append((number, error.cause))
+                self.errors[number] = error.cause
         yield from self._packed()
 
     def _read(self, number: int, stream: io.BufferedReader) -> Iterator[Batch]:
@@ -99,6 +98,9 @@ class _Reader:
             yield from self._packed()
             yield LULL
             head = read_ready(stream, _SMALL_FILE_BYTES)
+            # A pipe whose writer has come and gone stays ready.
+            if not head and source.name != STANDARD_INPUT and not is_ready(stream):
+                raise InputError(source.name, "is a pipe that nothing writes to; start its writer")
         else:
             # A file may have grown, and the system's own files claim to be empty.
             wanted = min((source.size_bytes or _PAGE_BYTES) + 1, _SMALL_FILE_BYTES)
@@ -146,25 +148,20 @@ def _plain_findings(
     scanner: Scanner, reader: _Reader, batches: Iterator[Batch]
 ) -> Iterator[Findings]:
     def errors(before: int) -> Iterator[Findings]:
-        while reader.errors and reader.errors[0][0] < before:
-            number, cause = reader.errors.popleft()
-            yield Findings(reader.sources[number].name, error=cause)
+        for number in sorted(number for number in reader.errors if number < before):
+            yield Findings(reader.sources[number].name, error=reader.errors.pop(number))
 
-    n_finished = reader.n_begun
-    try:
-        for batch, matches in scanner.scan_batches(batches):
-            firsts = np.flatnonzero(np.diff(matches.rows["stream"], prepend=-1)).tolist()
-            for first, end in zip(firsts, [*firsts[1:], len(matches)], strict=False):
-                number = int(matches.rows["stream"][first])
-                yield from errors(number)
-                yield Findings(reader.sources[number].name, matches[first:end])
-            if len(batch.runs):
-                n_finished = int(batch.runs["stream"][0])
-                yield from errors(n_finished)
-    except LimitError as error:
-        unfinished = range(n_finished, reader.n_begun - bool(reader.capture))
-        causes = dict.fromkeys(unfinished, f"was not scanned in full: {error}")
-        reader.errors = deque(sorted((causes | dict(reader.errors)).items()))
+    for batch, matches in scanner.scan_batches(
+        batches,
+        lambda number, error: reader.errors.setdefault(number, f"was not scanned in full: {error}"),
+    ):
+        firsts = np.flatnonzero(np.diff(matches.rows["stream"], prepend=-1)).tolist()
+        for first, end in zip(firsts, [*firsts[1:], len(matches)], strict=False):
+            number = int(matches.rows["stream"][first])
+            yield from errors(number)
+            yield Findings(reader.sources[number].name, matches[first:end])
+        if len(batch.runs):
+            yield from errors(int(batch.runs["stream"][0]))
     yield from errors(len(reader.sources))
 
 

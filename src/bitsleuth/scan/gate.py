@@ -58,6 +58,8 @@ def gate(
         # A flood of matches need not all be gathered: those that start first decide.
         for matches in stream.parts(piece, is_last=not piece):
             found = _earliest(Matches.joined([found, matches]))
+            if matches and matches[-1].end > found[0].start + delay + 1:
+                break
         clear = released + len(held) - (delay if piece else 0)
         limit = min(clear, found[0].start) if found else clear
         if limit > released:

@@ -1,7 +1,7 @@
 """Holding events back until a stream's type, headers or length says whether they count."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -108,7 +108,7 @@ class Placement:
         self._held.setdefault(condition, deque()).append(held)
         self._n_held += len(events)
 
-    def release(self) -> list[Array]:
+    def release(self, on_limit: Callable[[LimitError], object]) -> list[Array]:
         """Return the events now known to count, and forget those known not to."""
         released = []
         for number, queue in list(self._held.items()):
@@ -126,13 +126,15 @@ class Placement:
                     self._n_held -= len(queue.popleft().events)
             if not queue:
                 del self._held[number]
-        if self._n_held > MAX_HELD_EVENTS:
+        while self._n_held > MAX_HELD_EVENTS:
             fullest = max(self._held, key=lambda n: sum(len(held.events) for held in self._held[n]))
-            raise LimitError(
+            self._n_held -= sum(len(held.events) for held in self._held.pop(fullest))
+            error = LimitError(
                 f"signature {self._conditions.names[fullest]!r}",
                 f"its bytes occur over {MAX_HELD_EVENTS:,} times before its offset is known;"
                 " make it longer",
             )
+            on_limit(error)
         return released
 
     def _starts(self, condition: Condition) -> range | None:

@@ -15,11 +15,12 @@ from bitsleuth.core.limits import KIB, MAX_NEAR_BYTES, MIB
 from bitsleuth.core.parallel import in_order, n_cores
 from bitsleuth.readers.batches import RUN, Batch, Overlapper
 from bitsleuth.scan import storage
+from bitsleuth.scan.chaining import OnLimit
 from bitsleuth.scan.exact.planning import Plan
 from bitsleuth.scan.matches import Matches
 from bitsleuth.scan.search import Found, Search, liquid_candidates
 from bitsleuth.scan.signatures import Signature, SignatureSet, read_signatures
-from bitsleuth.scan.tracking import Tracker
+from bitsleuth.scan.tracking import Tracker, refuse
 
 if TYPE_CHECKING:
     from bitsleuth.scan.liquid import LiquidEngine, Liquids
@@ -201,15 +202,19 @@ class Scanner:
         """Return a scan that takes its input a piece at a time."""
         return Stream(self)
 
-    def scan_batches(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Matches]]:
+    def scan_batches(
+        self, batches: Iterable[Batch], on_limit: OnLimit = refuse
+    ) -> Iterator[tuple[Batch, Matches]]:
         """Search batches on every core, and yield each in order with the matches it settles.
 
         A batch with very many matches is yielded several times in a row, with a part of them.
+        Past a limit on partial matches, `on_limit` gets the stream's number and a LimitError. If it
+        returns, the scan goes on without them.
         """
-        return self._scan_batches(batches, self._tracker())
+        return self._scan_batches(batches, self._tracker(on_limit))
 
-    def _tracker(self) -> Tracker | None:
-        return self._search.compound.tracker() if self._search.compound else None
+    def _tracker(self, on_limit: OnLimit = refuse) -> Tracker | None:
+        return self._search.compound.tracker(on_limit) if self._search.compound else None
 
     def _find(self, batch: Batch) -> Found | None:
         return self._search.find(batch, _MOST_ROWS)

@@ -1,37 +1,45 @@
 """The state that compound signatures need between batches."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from bitsleuth.core.arrays import Array
+from bitsleuth.core.errors import LimitError
 from bitsleuth.readers.batches import Batch
-from bitsleuth.scan.chaining import Chains
+from bitsleuth.scan.chaining import Chains, OnLimit
 from bitsleuth.scan.matches import MATCH, Matches
 from bitsleuth.scan.placing import Conditions, Placement
+
+
+def refuse(stream: int, error: LimitError) -> None:
+    """End the scan at a limit."""
+    raise error
 
 
 class Tracker:
     """Turns the events of each batch, in order, into matches. `Compound.tracker` makes one."""
 
     def __init__(
-        self, parts: Array, indices: Array, names: Sequence[str], conditions: Conditions
+        self,
+        parts: Array,
+        indices: Array,
+        names: Sequence[str],
+        conditions: Conditions,
+        on_limit: OnLimit,
     ) -> None:
-        self._indices = indices
+        self._indices, self._on_limit = indices, on_limit
         self._conditions = conditions
-        self._chains = Chains(parts, names)
+        self._chains = Chains(parts, names, on_limit)
         self._placements: dict[int, Placement] = {}
         self._waiting: set[int] = set()
 
     def settle(self, batch: Batch, events: Array) -> Matches:
         """Return the matches that `batch` makes certain, by stream, signature and end.
 
-        There is one for each signature and end, with the leftmost start.
-
-        Raises
-        ------
-        LimitError
-            If too many events wait for an offset to be known, or for a gap to end.
+        There is one for each signature and end, with the leftmost start. If too many events wait
+        for an offset to be known, or for a gap to end, some are dropped and `on_limit` is told.
         """
         ended = batch.runs["stream"][batch.runs["is_last"] != 0]
         # Whole streams without events, which most small files are, leave nothing to remember.
@@ -59,7 +67,7 @@ class Tracker:
             for (condition, stream), group in zip(keys.T[firsts].tolist(), groups, strict=True):
                 followed[stream].hold(condition, group)
         for stream, placement in followed.items():
-            released += placement.release()
+            released += placement.release(partial(self._on_limit, stream))
             (self._waiting.add if placement.is_waiting else self._waiting.discard)(stream)
         for stream in self._placements.keys() & ended.tolist():
             del self._placements[stream]
