@@ -120,7 +120,7 @@ def audit_stream(
     source = Source(str(data))
     budget = DEFAULT_ENDLESS_BYTES if max_bytes is None and source.may_be_endless else whole
     with BitStream(source, format) as stream:
-        notes = [f"read as {stream.format}"] * (stream.format != "raw")
+        notes = [f"read as {stream.format}"] * (stream.format != "raw") + stream.notes
         result = play_stream(
             source.name,
             stream.read,

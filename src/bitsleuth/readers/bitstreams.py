@@ -13,6 +13,7 @@ from bitsleuth.core.limits import KIB
 from bitsleuth.formats.headers import header_of
 from bitsleuth.formats.text import as_text, text_encoding
 from bitsleuth.readers.files import Source
+from bitsleuth.readers.titles import without_titles
 
 NPY_MAGIC = b"\x93NUMPY"
 FORMATS = ("auto", "raw", "hex", "bits")
@@ -20,7 +21,7 @@ FORMATS = ("auto", "raw", "hex", "bits")
 _HEAD_BYTES = 4 * KIB
 _CHUNK_BYTES = 256 * KIB
 # Files that were joined keep their byte order marks.
-_GAPS = string.whitespace + ",:;[]{}\xa0\ufeff"
+_GAPS = string.whitespace + ',:;[]{}"\xa0\ufeff'
 # A dash parts hex bytes in .NET, but among ones and zeros it is a sign.
 _SEPARATORS = {"hex": _GAPS + "-", "bits": _GAPS}
 _DIGITS = {"hex": string.hexdigits, "bits": "01"}
@@ -131,6 +132,8 @@ class BitStream:
     ----------
     format
         Inside the block: "raw", "hex" or "bits".
+    notes
+        Inside the block: the titles above the digits, which are passed over.
     spare_bits
         Once a read has come back short: the last 0 to 7 bits, which made no whole byte.
 
@@ -145,6 +148,7 @@ class BitStream:
         if format not in FORMATS:
             raise UsageError(format, f"is not a format; choose from {', '.join(FORMATS)}")
         self.format = format
+        self.notes: list[str] = []
         self.spare_bits = ""
         self._source = source
         self._decoded = bytearray()
@@ -153,6 +157,9 @@ class BitStream:
         with ExitStack() as stack:
             self._stream = stack.enter_context(self._source.open())
             head = self._stream.read(_HEAD_BYTES)
+            if self.format != "raw" and as_text(head):
+                head, titles = without_titles(head, lambda line: "".join(_words(line, "hex")))
+                self.notes = [f"the line {title[:40]!r} was taken for a title" for title in titles]
             if self.format == "auto":
                 self.format = _guess_format(head, self._source.name)
             # A terminal would wait for more after its end of file.

@@ -76,7 +76,9 @@ def _folder(name: str, format: str) -> Ciphertexts:
         format = _shared_format(files) if format == "auto" else format
         if format == "raw":
             return Ciphertexts(name, contents, notes)
-        samples = [_decoded(each, format)[0] for each in files]
+        decoded = [_decoded(each, format) for each in files]
+        notes += dict.fromkeys(note for _, _, titles in decoded for note in titles)
+        samples = [data for data, _, _ in decoded]
         return Ciphertexts(name, samples, [*notes, f"each file of {format} is a ciphertext"])
     if others:
         raise InputError(others[0], "is no .npy file, as the others in its folder are; move it")
@@ -88,12 +90,12 @@ def _folder(name: str, format: str) -> Ciphertexts:
     return Ciphertexts(name, np.array(arrays), notes)
 
 
-def _decoded(source: Source, format: str) -> tuple[bytes, str]:
+def _decoded(source: Source, format: str) -> tuple[bytes, str, list[str]]:
     """Fill a last byte of ASCII bits with zeros, as every line of that length will be."""
     with BitStream(source, format) as stream:
         data = stream.read(len(source.content or b"") + 1)
         spare = bytes([int(stream.spare_bits.ljust(8, "0"), 2)]) if stream.spare_bits else b""
-        return data + spare, stream.format
+        return data + spare, stream.format, stream.notes
 
 
 def read_ciphertexts(name: str, record_bytes: int | None, format: str = "auto") -> Ciphertexts:
@@ -114,21 +116,24 @@ def read_ciphertexts(name: str, record_bytes: int | None, format: str = "auto") 
     _check_size(name, len(content))
     if content.startswith(NPY_MAGIC):
         return Ciphertexts(name, _array(name, io.BytesIO(content)))
-    data, format = _decoded(source, format)
+    data, format, titles = _decoded(source, format)
     if format != "raw" and not record_bytes:
         lines = [
-            Source(f"{name}:{number}", content=line) for number, line in source.lines(MAX_SET_BYTES)
-        ]
+            Source(f"{name}:{number}", content=line)
+            for number, line in source.lines(MAX_SET_BYTES)
+            # A spreadsheet saves an empty row as its separators.
+            if line.strip(b',;" \t')
+        ][len(titles) :]
         if len(lines) > 1:
             samples = [_decoded(line, format)[0] for line in lines]
-            return Ciphertexts(name, samples, [f"each line of {format} is a ciphertext"])
-    unbroken = Ciphertexts(name, as_array(data), is_unbroken=True)
+            return Ciphertexts(name, samples, [*titles, f"each line of {format} is a ciphertext"])
+    unbroken = Ciphertexts(name, as_array(data), titles, is_unbroken=True)
     return in_records(unbroken, record_bytes) if record_bytes else unbroken
 
 
 def in_records(unbroken: Ciphertexts, size: int, *notes: str) -> Ciphertexts:
     """Cut a file's bytes into records, with a note on any that are left over."""
-    data = np.asarray(unbroken.samples)
+    data, notes = np.asarray(unbroken.samples), (*unbroken.notes, *notes)
     if left_over := len(data) % size:
         notes += (f"{unbroken.name}: the last {units.count(left_over, 'byte')} made no record",)
     return Ciphertexts(unbroken.name, data[: len(data) - left_over].reshape(-1, size), notes)

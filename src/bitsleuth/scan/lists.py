@@ -7,7 +7,6 @@ from bitsleuth.scan.signature import Signature
 
 # As Wireshark and OpenSSL print bytes.
 COLON_HEX = re.compile(r"(?<=[\s=,;])[0-9A-Fa-f]{2}(?::[0-9A-Fa-f]{2}){2,}+(?![^\s])")
-HEADER = re.compile(r"name\s*[,;\t]\s*(bytes|hex|pattern|signature|string|text|value)", re.I)
 
 _EXAMPLE = 'write name = 4d 5a 90 or name = "text"'
 _CASELESS = {"nocase", "caseless", "i"}

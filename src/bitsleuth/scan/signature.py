@@ -29,7 +29,7 @@ class Signature(NamedTuple):
     Attributes
     ----------
     line
-        The text from which `parse_line` gives this signature back.
+        The text from which `parse_line` gives this signature back, but for a sheet's name.
     literal
         The bytes, if it is plain bytes at any offset of any file. Otherwise None, and `body`,
         `target` and `offset` describe it.

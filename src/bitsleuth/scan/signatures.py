@@ -7,14 +7,16 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from bitsleuth.core import units
 from bitsleuth.core.errors import InputError, LimitError
 from bitsleuth.core.limits import MIB
 from bitsleuth.formats.text import text_encoding
 from bitsleuth.readers.files import Source, find_sources
-from bitsleuth.scan.lists import COLON_HEX, HEADER, parse_entry
+from bitsleuth.scan.lists import COLON_HEX, parse_entry
 from bitsleuth.scan.ndb import parse_ndb
+from bitsleuth.scan.sheets import HEAD_LINES, Sheet, unquoted
 from bitsleuth.scan.signature import LeftOut, Signature
 
 __all__ = ["LeftOut", "Signature", "SignatureSet", "parse_line", "read_signatures"]
@@ -22,6 +24,7 @@ __all__ = ["LeftOut", "Signature", "SignatureSet", "parse_line", "read_signature
 MAX_FILE_BYTES = 512 * MIB
 MAX_LINE_CHARACTERS = 4 * MIB
 
+_EMPTY_CELLS = ",;\t "
 _GZIP_MAGIC = b"\x1f\x8b"
 # A line of a list has two colons only inside quotes or a comment.
 _NDB = re.compile(r"""(?:(?!\s#)[^:])*+:[^:"'#]*+:[^"'#]*+$""")
@@ -109,25 +112,38 @@ def _parser(line: str) -> Callable[[str], Signature | LeftOut]:
 
 
 def _entries(source: Source) -> Iterator[Signature | LeftOut]:
-    parse = None
+    lines = _filled_lines(source)
+    head = list(islice(lines, HEAD_LINES))
+    sheet, parse, is_empty = Sheet.find([line for _, line in head]), None, True
+    for at, (number, line) in enumerate(chain(head, lines)):
+        try:
+            if sheet:
+                entry = sheet.title(line) if at < sheet.header_at else sheet.row(line)
+            else:
+                line = unquoted(line.strip().strip(_EMPTY_CELLS))
+                entry = (parse := parse or _parser(line))(line)
+        except ValueError as error:
+            hint = "; a title needs # before it, or a header row under it" * (at == 0)
+            cause = _other(line) or f"{error}{hint}"
+            raise InputError(source.name, f"line {number}: {cause}") from error
+        if entry:
+            is_empty = False
+            yield entry
+    if is_empty:
+        raise InputError(source.name, "holds no signatures")
+
+
+def _filled_lines(source: Source) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(_lines(source), 1):
-        # Files joined end to end keep each one's byte order mark.
-        line = line.strip().lstrip("\ufeff")
-        if not line.strip(",;\t") or line.startswith(("#", "//")):
-            continue
-        if not parse and HEADER.fullmatch(line):
-            continue
-        if len(line) > MAX_LINE_CHARACTERS:
+        if len(line) > MAX_LINE_CHARACTERS + 1:
             raise LimitError(
                 source.name, f"line {number} is over {units.size(MAX_LINE_CHARACTERS)}"
             )
-        try:
-            entry = (parse := parse or _parser(line))(line)
-        except ValueError as error:
-            raise InputError(source.name, f"line {number}: {_other(line) or error}") from error
-        yield entry
-    if parse is None:
-        raise InputError(source.name, "holds no signatures")
+        # Files joined end to end keep each one's byte order mark. A first tab may be a cell.
+        line = line.rstrip().lstrip("\ufeff ")
+        is_comment = line.lstrip().startswith(("#", "//", '"# ', '"// '))
+        if not is_comment and line.lstrip(_EMPTY_CELLS + '"'):
+            yield number, line
 
 
 def _other(line: str) -> str | None:

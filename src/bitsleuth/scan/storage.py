@@ -96,7 +96,7 @@ def _unpack(model: ModelFile) -> SavedSet:
     signatures = [
         Signature(str(name), "", text[start:end], index in caseless)
         if end > start
-        else parse_line(lines.pop())
+        else parse_line(lines.pop())._replace(name=str(name))
         for index, (name, (start, end)) in enumerate(
             zip(notes["names"], pairwise(places), strict=True)
         )

@@ -19,7 +19,7 @@ from bitsleuth.core import units
 from bitsleuth.core.arrays import Bytes
 from bitsleuth.core.errors import UsageError
 from bitsleuth.core.limits import MIB
-from bitsleuth.core.parallel import in_threads
+from bitsleuth.core.tasks import Job
 from bitsleuth.readers.bitstreams import BitStream
 from bitsleuth.readers.files import Source
 
@@ -38,8 +38,9 @@ def _tally(sequences: Sequences, on_progress: Callable[[int], None]) -> tuple[li
     """Return each test's totals, and the number of bits that were read."""
     tallies = [Tally(test) for test in BATTERY]
     n_read = 0
-    is_threaded = sequences.sequence_bits in _THREADED_BITS
-    scored = in_threads(_score, sequences) if is_threaded else map(_score, sequences)
+    job = Job(_score, holds_gil=sequences.sequence_bits < _THREADED_BITS.start, size_bytes=len)
+    is_huge = sequences.sequence_bits >= _THREADED_BITS.stop
+    scored = map(_score, sequences) if is_huge else job.run(sequences)
     for number, (n_bits, all_scores) in enumerate(scored, 1):
         is_whole = n_bits == sequences.sequence_bits
         for tally, scores in zip(tallies, all_scores, strict=True):
@@ -169,6 +170,7 @@ def audit_nist(
         n_sequences=n_sequences,
         leftover_bits=leftover_bits,
         is_budget_spent=sequences.is_budget_spent,
-        notes=_notes(n_sequences, leftover_bits, max_bytes if sequences.is_budget_spent else None),
+        notes=stream.notes
+        + _notes(n_sequences, leftover_bits, max_bytes if sequences.is_budget_spent else None),
         tests=[tally.outcome(n_sequences, sequence_bits) for tally in tallies],
     )
