@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ from bitsleuth.core import units
 from bitsleuth.core.arrays import Bytes
 from bitsleuth.core.errors import InputError, LimitError, UsageError
 from bitsleuth.core.limits import MAX_RECORD_BYTES
+
+Calls = Sequence[tuple[bytes, ...]]
 
 # A failure that took this long is a hang, and no refusal of a size.
 _SLOW_SECONDS = 0.4
@@ -48,6 +50,8 @@ class Oracle:
         Set by the first answers, if they are arrays.
     narrows
         Whether an array's unused high bytes are dropped, as they must be if it is to look random.
+    module
+        The name of the module that the user's function is from.
     """
 
     name: str
@@ -57,9 +61,10 @@ class Oracle:
     is_slow: bool = False
     layout: Layout | None = None
     narrows: bool = False
+    module: str | None = None
     _gives_arrays: bool | None = None
 
-    def _call_each(self, calls: Sequence[tuple[bytes, ...]]) -> list[Any]:
+    def call_each(self, calls: Calls) -> list[Any]:
         """Call from a thread that can be left behind, since Python cannot stop one that hangs."""
         answers: list[Any] = []
         ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
@@ -113,7 +118,7 @@ class Oracle:
         for size in sizes[:-1]:
             started = time.monotonic()
             try:
-                self._call_each([(key, bytes(size))[2 - self.n_arguments :]])
+                self.call_each([(key, bytes(size))[2 - self.n_arguments :]])
             except InputError:
                 if time.monotonic() - started >= min(self.timeout, _SLOW_SECONDS):
                     raise
@@ -121,13 +126,13 @@ class Oracle:
                 return size
         return sizes[-1]
 
-    def encrypt(self, keys: Bytes, plaintexts: Bytes) -> Side:
-        """Return the answer to each row, in order."""
+    def encrypt(self, ask: Callable[[Calls], list[Any]], keys: Bytes, plaintexts: Bytes) -> Side:
+        """Return the answer to each row, in order. `ask` is `call_each`, or stands in for it."""
         calls = [
             (key.tobytes(), plaintext.tobytes())[2 - self.n_arguments :]
             for key, plaintext in zip(keys, plaintexts, strict=True)
         ]
-        answers = self._call_each(calls)
+        answers = ask(calls)
         if not self._gives_arrays:
             return answers
         if len({each.shape for each in answers}) > 1:
@@ -148,17 +153,18 @@ def of_function(function: Callable[..., Any], timeout: float, name: str | None =
     name = name or getattr(function, "__qualname__", "<function>")
     if not callable(function):
         raise UsageError(str(name), "is not a function")
+    make = partial(Oracle, str(name), timeout=timeout, module=getattr(function, "__module__", None))
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):  # Functions written in C often have no signature.
-        return Oracle(str(name), function, 1, timeout)
+        return make(function, 1)
     positional = [each for each in parameters if each.kind <= each.VAR_POSITIONAL]
     required = [p for p in positional if p.default is p.empty and p.kind != p.VAR_POSITIONAL]
     if len(required) > 2 or any(each.name == "self" for each in required):
         raise UsageError(str(name), "must take nothing, a plaintext, or a key and a plaintext")
     if [bool(_KEY_NAME.search(each.name)) for each in required] == [False, True]:
-        return Oracle(str(name), lambda key, plaintext: function(plaintext, key), 2, timeout)
-    return Oracle(str(name), function, len(required) or min(len(positional), 1), timeout)
+        return make(lambda key, plaintext: function(plaintext, key), 2)
+    return make(function, len(required) or min(len(positional), 1))
 
 
 def load_function(reference: str) -> Callable[..., Any]:

@@ -20,14 +20,21 @@ KEY_PLACEHOLDER = "{key}"
 _GRACE_SECONDS = 5
 
 
-def _run(line: str, words: list[str], timeout: float, key: bytes, plaintext: bytes) -> bytes:
+def _run(
+    line: str, words: list[str], folder: str, timeout: float, key: bytes, plaintext: bytes
+) -> bytes:
     command = [word.replace(KEY_PLACEHOLDER, key.hex()) for word in words]
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as complaints:
         given.write(plaintext)
         given.seek(0)
         try:
             process = subprocess.Popen(
-                command, stdin=given, stdout=subprocess.PIPE, stderr=complaints, process_group=0
+                command,
+                stdin=given,
+                stdout=subprocess.PIPE,
+                stderr=complaints,
+                process_group=0,
+                cwd=folder,
             )
         except OSError as error:
             raise InputError(words[0], f"cannot be run: {describe_os_error(error)}") from error
@@ -65,7 +72,7 @@ def of_command(line: str, timeout: float) -> Oracle:
         raise UsageError("--command", str(error).lower()) from error
     if not words:
         raise UsageError("--command", "is empty")
-    run, patience = partial(_run, line, words, timeout), timeout + _GRACE_SECONDS
+    run, patience = partial(_run, line, words, os.getcwd(), timeout), timeout + _GRACE_SECONDS
     if KEY_PLACEHOLDER in line:
         return Oracle(line, run, 2, patience, is_slow=True)
     return Oracle(line, partial(run, b""), 1, patience, is_slow=True)

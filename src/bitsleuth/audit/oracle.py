@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from bitsleuth.audit.calling import Oracle, load_function, of_function
@@ -11,12 +12,14 @@ from bitsleuth.audit.commands import of_command
 from bitsleuth.audit.duels import play_duel
 from bitsleuth.audit.games import MIN_BLOCK_BYTES, Challenger, Outputs, Scheme
 from bitsleuth.audit.result import GAMES, Audit
+from bitsleuth.audit.sampling import KEEPS_STATE, OnCluster
 from bitsleuth.audit.session import Terms
 from bitsleuth.audit.streams import DEFAULT_ENDLESS_BYTES, play_stream
 from bitsleuth.audit.targets import Subject, built_in
 from bitsleuth.core import units
 from bitsleuth.core.errors import UsageError
 from bitsleuth.core.limits import MAX_RECORD_BYTES
+from bitsleuth.core.tasks import current_cluster, note_done_here
 
 _FUNCTION_CIPHERTEXTS, _COMMAND_CIPHERTEXTS = 20_000, 2000
 # The last round that can be told from random shows only faintly.
@@ -39,7 +42,8 @@ def _subject_of(
     oracle.narrows = game == "random" or not oracle.n_arguments
     sizes = _BLOCK_SIZES if game == "difference" else _PLAINTEXT_SIZES
     n_bytes = n_bytes or oracle.first_taken(n_key_bytes, sizes)
-    scheme = Scheme(oracle.name, oracle.encrypt, n_key_bytes, n_bytes, lambda: oracle.layout)
+    encrypt = partial(oracle.encrypt, OnCluster(oracle) if current_cluster() else oracle.call_each)
+    scheme = Scheme(oracle.name, encrypt, n_key_bytes, n_bytes, lambda: oracle.layout)
     if not oracle.n_arguments:
         return Subject(oracle.name, ("random",), _GENERATOR_OUTPUTS, scheme)
     budget = _DIFFERENCE_CIPHERTEXTS if game == "difference" else _FUNCTION_CIPHERTEXTS
@@ -67,6 +71,7 @@ def _chosen_game(game: str | None, implied: dict[str, object]) -> str | None:
 def _against_random(subject: Subject, terms: Terms, budget: int | None, deadline: float) -> Audit:
     if subject.scheme is None:
         assert subject.read is not None
+        note_done_here(subject.name, KEEPS_STATE)
         most = budget * (subject.record_bytes or 1) if budget else DEFAULT_ENDLESS_BYTES
         return play_stream(
             subject.name,

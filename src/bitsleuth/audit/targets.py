@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from bitsleuth.audit.games import Scheme
 from bitsleuth.audit.pairs import Layout
+from bitsleuth.audit.sampling import InShares
 from bitsleuth.ciphers.generators import GENERATORS
 from bitsleuth.ciphers.gsw import FLAWS, GSW
 from bitsleuth.ciphers.reduced import REDUCED_CIPHERS
@@ -27,6 +30,8 @@ _DEFAULT_DIMENSION = 6
 _MAX_DIMENSION = math.isqrt(math.isqrt(8 * MAX_RECORD_BYTES)) - 1
 _GSW_CIPHERTEXTS, _GSW_BITS = 4096, 1 << 28
 _CIPHER_CIPHERTEXTS = 3 << 20
+# The least that is worth a thread: blocks of a cipher, and entries of GSW's R.
+_SHARE_BLOCKS, _SHARE_ENTRIES = 1 << 15, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -62,11 +67,17 @@ def _gsw(name: str, dimension: int, rng: np.random.Generator) -> Subject:
     gsw = GSW(dimension, flaw=name.removeprefix("gsw").removeprefix("-") or None, rng=rng)
     layout, title = Layout((gsw.side, gsw.side), 1), f"{name}, n = {dimension}"
 
-    def encrypt(_: Bytes, plaintexts: Bytes) -> Bytes:
-        return np.vstack([layout.pack(gsw.encrypt(int(row[0]) & 1)[None]) for row in plaintexts])
+    # R takes a random word for each entry if it is sparse, and otherwise for each 64.
+    n_entries = gsw.side * (1 if gsw.flaw == "one-sample" else 2 * gsw.side)
+    n_words = n_entries if gsw.flaw == "sparse-r" else -(-n_entries // 64)
+
+    def encrypt(n_before: int, _: Bytes, plaintexts: Bytes) -> Bytes:
+        own, own_rng = deepcopy((gsw, rng))
+        cast(np.random.PCG64, own_rng.bit_generator).advance(n_before * n_words)
+        return np.vstack([layout.pack(own.encrypt(int(row[0]) & 1)[None]) for row in plaintexts])
 
     budget = min(_GSW_CIPHERTEXTS, max(_GSW_BITS // layout.n_bits, 128))
-    scheme = Scheme(title, encrypt, 0, 1, lambda: layout)
+    scheme = Scheme(title, InShares(encrypt, _SHARE_ENTRIES // n_entries + 1), 0, 1, lambda: layout)
     return Subject(title, ("plaintexts",), budget, scheme, plaintexts=(b"\0", b"\1"))
 
 
@@ -77,10 +88,10 @@ def _reduced(name: str, rounds: int | None) -> Subject:
         raise UsageError("--rounds", f"must be from 1 to {cipher.full_rounds} for {name}")
     title = f"{name}, {n_rounds} of {cipher.full_rounds} rounds"
 
-    def encrypt(keys: Bytes, blocks: Bytes) -> Bytes:
+    def encrypt(_: int, keys: Bytes, blocks: Bytes) -> Bytes:
         return cipher.encrypt(keys, blocks, n_rounds)
 
-    scheme = Scheme(title, encrypt, cipher.key_bytes, cipher.block_bytes)
+    scheme = Scheme(title, InShares(encrypt, _SHARE_BLOCKS), cipher.key_bytes, cipher.block_bytes)
     games = ("difference", "random", "key-bit")
     return Subject(
         title,

@@ -8,7 +8,16 @@ import click
 
 from bitsleuth.audit.result import GAMES, Audit
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE, EXIT_FOUND, nist
-from bitsleuth.cli.options import ByteSize, PlotPath, check_outputs, given, html_option, json_option
+from bitsleuth.cli.options import (
+    ByteSize,
+    PlotPath,
+    check_outputs,
+    given,
+    html_option,
+    jobs_option,
+    json_option,
+    scheduler_option,
+)
 from bitsleuth.core.limits import MAX_RECORD_BYTES
 from bitsleuth.readers.bitstreams import FORMATS
 from bitsleuth.readers.files import find_sources
@@ -35,6 +44,7 @@ class _Hex(click.ParamType):  # type: ignore[type-arg]  # Generic only in later 
 
 def _shared_options(function: Command) -> Command:
     for option in (
+        jobs_option,
         json_option,
         html_option,
         click.option("--plot", type=PlotPath(), help="Draw the bias map and the evidence curve."),
@@ -140,6 +150,7 @@ def compare(first: str, second: str, **options: Any) -> int:
 @click.option("--max-samples", type=int, help="Most ciphertexts.  [default: 20000 of a function]")
 @click.option("--max-seconds", type=float, help="Most time to spend.  [default: 60]")
 @click.option("--timeout", type=float, help="Seconds that one answer may take.  [default: 10]")
+@scheduler_option
 @_shared_options
 def oracle(**options: Any) -> int:
     """Play a game against a Python function, a command or a built-in target.

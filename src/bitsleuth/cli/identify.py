@@ -2,9 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import click
@@ -16,20 +15,16 @@ from bitsleuth.cli.options import (
     PlotPath,
     check_outputs,
     html_option,
+    jobs_option,
     json_option,
     reveal_option,
+    scheduler_option,
 )
 from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import KIB, MAX_INPUT_BYTES, MAX_PLOTTED_INPUTS
 from bitsleuth.core.results import Result
-from bitsleuth.identify import (
-    FragmentModel,
-    Identification,
-    TrainedModel,
-    identify,
-    load_model,
-    map_regions,
-)
+from bitsleuth.identify import Identification, TrainedModel, load_model
+from bitsleuth.identify.batch import Examiner
 from bitsleuth.identify.budget import DEFAULT_FALSE_ALARMS, Budget
 from bitsleuth.identify.regions import MAX_TILE_BYTES, MIN_TILE_BYTES
 from bitsleuth.identify.reuse import HEAD_BYTES, link_reused_keystreams
@@ -40,19 +35,15 @@ from bitsleuth.render.html import Page
 from bitsleuth.render.identify import layout, region_strip
 from bitsleuth.render.masking import masked
 
-Examine = Callable[[Source], Iterable[Identification]]
 
-
-def _results(sources: list[Source], examine: Examine) -> Iterator[Result]:
-    for source in sources:
-        try:
-            yield from examine(source)
-        except InputError as error:
-            yield Result.from_error(error)
-        except MemoryError:
-            yield Result(
-                input=source.name, error="ran out of memory; use --map or lower --max-bytes"
-            )
+def _extracted(results: Iterable[Result], extractor: Extractor) -> Iterator[Result]:
+    for result in results:
+        if isinstance(result, Identification):
+            written = extractor.extract(result)
+            # Results may wait for the whole batch, so they keep only what is compared.
+            yield replace(written, content=written.content[:HEAD_BYTES])
+        else:
+            yield result
 
 
 def _page_blocks(result: Result, reveal: bool) -> Iterable[Block]:
@@ -112,6 +103,8 @@ def _check_usage(context: click.Context) -> None:
     default=MAX_INPUT_BYTES,
     help="Most to read from one input, and most to unpack from it.  [default: 256M]",
 )
+@jobs_option
+@scheduler_option
 @click.pass_context
 def command(
     context: click.Context,
@@ -150,36 +143,13 @@ def command(
         raise click.UsageError(f"--plot draws at most {MAX_PLOTTED_INPUTS} inputs")
     is_batch = lines or len(paths) > 1 or any(map(os.path.isdir, paths))
     extractor = Extractor(extract, inputs, is_batch=is_batch) if extract else None
-    run = partial(identify, model=loaded, false_alarms=false_alarms, max_bytes=max_bytes)
+    examiner = Examiner(loaded, false_alarms, max_bytes, as_map, tile_bytes, bool(extract))
     sizes = [source.size_bytes or 0 for source in sources]
     total = (sum(sizes) or None) if as_map or lines else len(sources)
 
     with progress_bar("Mapping" if as_map else "Identifying", total) as bar:
-
-        def examine_bytes(source: Source) -> Iterator[Identification]:
-            # One byte more than the limit shows whether the input goes on.
-            for line, data in (
-                source.lines(max_bytes) if lines else [(None, source.read(max_bytes + 1))]
-            ):
-                result = replace(run(data, name=source.name), line=line)
-                result = extractor.extract(result) if extractor else result
-                bar.advance(len(data) + 1 if lines else 1)
-                # Results may wait for the whole batch, so they keep only what is compared.
-                yield replace(result, content=result.content[:HEAD_BYTES])
-
-        def examine_regions(source: Source) -> Iterator[Identification]:
-            with source.open() as stream:
-                result = map_regions(
-                    stream,
-                    name=source.name,
-                    tile_bytes=tile_bytes,
-                    model=loaded if isinstance(loaded, FragmentModel) else None,
-                    false_alarms=false_alarms,
-                    on_progress=bar.advance,
-                )
-            yield result
-
-        results = _results(sources, examine_regions if as_map else examine_bytes)
+        results = examiner.results(sources, lines, bar.advance)
+        results = _extracted(results, extractor) if extractor else results
         reporter = Reporter(Identification, layout, bar, as_json=as_json)
         strips, page = [], Page("identify")
         for result in results if as_map else link_reused_keystreams(results, Budget(false_alarms)):

@@ -8,7 +8,16 @@ from typing import Any, TypeVar
 import click
 
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE
-from bitsleuth.cli.options import ByteSize, PlotPath, check_outputs, given, html_option, json_option
+from bitsleuth.cli.options import (
+    ByteSize,
+    PlotPath,
+    check_outputs,
+    given,
+    html_option,
+    jobs_option,
+    json_option,
+    scheduler_option,
+)
 from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import MAX_MESSAGE_BYTES, MIN_MESSAGE_BYTES
 from bitsleuth.core.results import Result
@@ -83,6 +92,8 @@ def _comparison_options(function: Command) -> Command:
             ),
             json_option,
             html_option,
+            jobs_option,
+            scheduler_option,
         )
     ):
         function = option(function)
@@ -142,6 +153,8 @@ def command() -> None:
 )
 @click.option("--each", is_flag=True, help="Make a class of every algorithm that is named.")
 @click.option("--seed", type=int, help="Repeat an earlier run.  [default: a fresh one]")
+@jobs_option
+@scheduler_option
 @json_option
 def generate(classes: tuple[str, ...], out: str, as_json: bool, **options: Any) -> int:
     """Make labelled ciphertexts of one length, with their keys.
@@ -181,6 +194,7 @@ def train(**options: Any) -> int:
 @command.command()
 @click.argument("model")
 @click.argument("tables", nargs=-1, required=True)
+@jobs_option
 @json_option
 def predict(model: str, tables: tuple[str, ...], as_json: bool) -> int:
     """Classify the rows of CSV files with a MODEL that was trained on a table."""

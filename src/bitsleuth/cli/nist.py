@@ -6,7 +6,14 @@ from typing import Any
 import click
 
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE, EXIT_FOUND
-from bitsleuth.cli.options import ByteSize, check_outputs, html_option, json_option
+from bitsleuth.cli.options import (
+    ByteSize,
+    check_outputs,
+    html_option,
+    jobs_option,
+    json_option,
+    scheduler_option,
+)
 from bitsleuth.core.errors import InputError
 from bitsleuth.core.results import Result
 from bitsleuth.readers.bitstreams import FORMATS
@@ -36,6 +43,8 @@ from bitsleuth.render.html import Page
     type=ByteSize(1, 1 << 50),
     help="Most to test.  [default: all of a file, 16M of a pipe or device]",
 )
+@jobs_option
+@scheduler_option
 @json_option
 @html_option
 def command(file: str, as_json: bool, html: Path | None, **options: Any) -> int:

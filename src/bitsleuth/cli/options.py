@@ -8,17 +8,27 @@ from typing import Any
 
 import click
 
-from bitsleuth.core import units
+from bitsleuth.core import tasks, units
 from bitsleuth.core.errors import OutputError
 from bitsleuth.core.output import PLOT_SUFFIXES, check_output
 
 
 def _use_cores(context: click.Context, option: click.Parameter, jobs: int | None) -> None:
+    context.with_resource(tasks.on_processes())
     if jobs:
         # Threads take a while to import, and a quick command needs none.
         from bitsleuth.core.parallel import use_cores
 
         use_cores(jobs)
+
+
+def _use_cluster(context: click.Context, option: click.Parameter, address: str | None) -> None:
+    if address is not None:
+        import logging
+
+        # Dask logs a traceback for each fault that reaches the user as one line.
+        logging.disable()
+        context.with_resource(tasks.on_cluster(address))
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
@@ -35,6 +45,13 @@ jobs_option = click.option(
     expose_value=False,
     callback=_use_cores,
     help="How many cores to use.  [default: all]",
+)
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    expose_value=False,
+    callback=_use_cluster,
+    help="Run on a Dask cluster: tcp://127.0.0.1:PORT, or tls://HOST:PORT.",
 )
 
 

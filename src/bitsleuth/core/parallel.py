@@ -1,10 +1,12 @@
 """Spreading work over the cores."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,19 +16,51 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 _TASKS_AHEAD = 6
-
+# A library reads one of these as it loads. Arrow reads the first.
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 _jobs: int | None = None
+_limits = ExitStack()
+# Other workers have the other cores.
+is_worker = ContextVar("is_worker", default=False)
 
 
 def use_cores(jobs: int | None) -> None:
-    """Spread all later work of this process over `jobs` cores or, with None, over them all."""
+    """Spread all later work of this process over `jobs` cores or, with None, over them all.
+
+    The threads of BLAS, OpenMP and Arrow are held to that number too, unless they are fewer.
+    """
     global _jobs
     _jobs = jobs
+    _limits.close()
+    if not jobs:
+        return
+    for name in _THREAD_VARIABLES:
+        earlier = os.environ.get(name)
+        if earlier is None:
+            _limits.callback(os.environ.pop, name, None)
+        else:
+            _limits.callback(os.environ.__setitem__, name, earlier)
+        asked = earlier or os.environ.get(_THREAD_VARIABLES[0], "")
+        os.environ[name] = str(min(jobs, int(asked) or jobs) if asked.isdecimal() else jobs)
+    for library in ThreadpoolController().lib_controllers:
+        if library.num_threads > jobs:
+            _limits.callback(library.set_num_threads, library.num_threads)
+            library.set_num_threads(jobs)
+    if (arrow := sys.modules.get("pyarrow")) and arrow.cpu_count() > jobs:
+        _limits.callback(arrow.set_cpu_count, arrow.cpu_count())
+        arrow.set_cpu_count(jobs)
 
 
 def n_cores() -> int:
     """Return how many cores this process may use."""
+    if is_worker.get():
+        return 1
     if _jobs:
         return _jobs
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from bitsleuth.core import units
 from bitsleuth.core.errors import LimitError, OutputError, UsageError
 from bitsleuth.core.limits import MAX_MESSAGE_BYTES, MAX_SAMPLES, MIN_MESSAGE_BYTES
 from bitsleuth.core.output import atomic_folder, check_output
+from bitsleuth.core.tasks import Job
 from bitsleuth.lab.algorithms import Algorithm, choose_classes
 from bitsleuth.lab.dataset import INDEX_NAME, INDEX_VERSION
 from bitsleuth.lab.plaintexts import Plaintexts
@@ -39,6 +41,24 @@ def _key_id(key: object) -> str:
 class _Encryptor:
     plaintexts: Plaintexts
     length: int
+    seed: int
+    n_keys: int
+    classes: dict[str, list[Algorithm]]
+
+    def __call__(self, task: tuple[str, int]) -> tuple[str, bytes, str | None, str]:
+        """Return a sample's file name, its ciphertext, its key's id and its line of the index."""
+        label, number = task
+        members, key_number = self.classes[label], number % self.n_keys
+        member = members[key_number % len(members)]
+        ciphertext, record = (self.modern if member.is_modern else self.classical)(
+            member.algorithm,
+            random.Random(f"{self.seed} {label} key {key_number}"),
+            random.Random(f"{self.seed} {label} sample {number}"),
+        )
+        name = f"{label}/{number:06}.{'bin' if member.is_modern else 'txt'}"
+        labels = {"file": name, "label": label, **asdict(member)}
+        line = json.dumps(labels | record | {"version": INDEX_VERSION})
+        return name, ciphertext, record["key_id"], line
 
     @cached_property
     def _keys(self) -> Keys:
@@ -125,26 +145,18 @@ def generate(
     if (needed := count * len(chosen) * length) > shutil.disk_usage(Path(out).parent).free:
         raise OutputError(str(out), f"needs {units.size(needed)}, which is more than its disk has")
     seed = secrets.randbits(48) if seed is None else seed
-    encryptor = _Encryptor(Plaintexts(plaintext), length)
+    encryptor = _Encryptor(Plaintexts(plaintext), length, seed, keys or count, chosen)
+    job = Job(encryptor, size_bytes=lambda _: length)
     key_ids: defaultdict[str, set[str | None]] = defaultdict(set)
     with atomic_folder(Path(out)) as folder, (folder / INDEX_NAME).open("w") as index:
-        for done, (label, members) in enumerate(chosen.items()):
+        for label in chosen:
             (folder / label).mkdir()
-            for number in range(count):
-                key_number = number % (keys or count)
-                member = members[key_number % len(members)]
-                encrypt = encryptor.modern if member.is_modern else encryptor.classical
-                ciphertext, record = encrypt(
-                    member.algorithm,
-                    random.Random(f"{seed} {label} key {key_number}"),
-                    random.Random(f"{seed} {label} sample {number}"),
-                )
-                name = f"{label}/{number:06}.{'bin' if member.is_modern else 'txt'}"
-                (folder / name).write_bytes(ciphertext)
-                labels = {"file": name, "label": label, **asdict(member)}
-                print(json.dumps(labels | record | {"version": INDEX_VERSION}), file=index)
-                key_ids[label].add(record["key_id"])
-                on_progress(done * count + number + 1, count * len(chosen))
+        samples = job.run(product(chosen, range(count)))
+        for done, (name, ciphertext, key_id, line) in enumerate(samples, 1):
+            (folder / name).write_bytes(ciphertext)
+            print(line, file=index)
+            key_ids[name.rpartition("/")[0]].add(key_id)
+            on_progress(done, count * len(chosen))
     made = [
         GeneratedClass(
             label,

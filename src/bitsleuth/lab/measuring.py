@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,11 +12,14 @@ from bitsleuth.core import units
 from bitsleuth.core.arrays import Array
 from bitsleuth.core.errors import LimitError
 from bitsleuth.core.limits import KIB, MAX_CELLS
-from bitsleuth.core.parallel import in_threads
+from bitsleuth.core.parallel import single_threaded_algebra
+from bitsleuth.core.tasks import Job
 from bitsleuth.features.messages import MIN_KANT_BYTES, Measure, measure_all
 from bitsleuth.formats.headers import header_of
 from bitsleuth.lab.dataset import Dataset
 from bitsleuth.lab.lengths import even_lengths
+from bitsleuth.readers.files import Source
+from bitsleuth.readers.sharing import for_another_machine, size_of
 
 Progress = Callable[[int, int], object]
 
@@ -67,6 +71,19 @@ def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
 
+def _measure_batch(
+    measures: Sequence[Measure], max_bytes: int, batch: list[tuple[Source, int]]
+) -> tuple[Array, list[tuple[bytes, bytes, str]]]:
+    cuts, marks = [], []
+    for source, length in batch:
+        message = source.read(max_bytes)
+        cut, digest = message[:length], _digest(message)
+        cuts.append(cut)
+        marks.append((digest, digest if cut == message else _digest(cut), header_of(message)))
+    with single_threaded_algebra():
+        return measure_all(measures, cuts), marks
+
+
 def measure_messages(
     dataset: Dataset, measures: Mapping[str, Measure], max_bytes: int, on_progress: Progress
 ) -> Measured:
@@ -81,18 +98,17 @@ def measure_messages(
     capped = np.minimum(whole, max_bytes)
     lengths, kept_share = even_lengths(capped, dataset.classes)
 
-    def measure_batch(start: int) -> tuple[Array, list[tuple[bytes, bytes, str]]]:
-        cuts, marks = [], []
-        for at in range(start, min(start + _BATCH_MESSAGES, n_samples)):
-            message = dataset.messages[at].read(max_bytes)
-            cut, digest = message[: lengths[at]], _digest(message)
-            cuts.append(cut)
-            marks.append((digest, digest if cut == message else _digest(cut), header_of(message)))
-        return measure_all(list(measures.values()), cuts), marks
-
+    job = Job(
+        partial(_measure_batch, list(measures.values()), max_bytes),
+        "either",
+        size_bytes=lambda batch: sum(size_of(source) for source, _ in batch),
+        packed=lambda batch: [(for_another_machine(source), length) for source, length in batch],
+    )
+    pairs = list(zip(dataset.messages, lengths.tolist(), strict=True))
+    batches = (pairs[at : at + _BATCH_MESSAGES] for at in range(0, n_samples, _BATCH_MESSAGES))
     values = np.empty((n_samples, sum(widths)), np.float32)
     marks: list[tuple[bytes, bytes, str]] = []
-    for rows, more in in_threads(measure_batch, range(0, n_samples, _BATCH_MESSAGES)):
+    for rows, more in job.run(batches):
         values[len(marks) : len(marks) + len(rows)] = rows
         marks += more
         on_progress(len(marks), n_samples)

@@ -35,9 +35,9 @@ class Plaintexts:
         built_in: dict[str | None, Callable[[random.Random, int], bytes]] = {
             None: self._records,
             "records": self._records,
-            "text": lambda rng, size: self._prose(rng, size).lower().encode(),
-            "zeros": lambda _, size: bytes(size),
-            "random": lambda rng, size: rng.randbytes(size),
+            "text": self._text,
+            "zeros": _zeros,
+            "random": random.Random.randbytes,
         }
         self._pool = b"" if kind is None or kind in built_in else _read_pool(kind)
         self._draw = built_in.get(kind, self._piece)
@@ -64,6 +64,9 @@ class Plaintexts:
         while len(text) < size:
             text += " ".join(self._words(rng, size // 5 + 1)) + " "
         return text
+
+    def _text(self, rng: random.Random, size: int) -> bytes:
+        return self._prose(rng, size).lower().encode()
 
     def _records(self, rng: random.Random, size: int) -> bytes:
         """Rows of four fixed-width fields in some order: numbers, a name, a status, a constant."""
@@ -111,6 +114,10 @@ class Plaintexts:
             )
         start = rng.randint(0, len(places) - n_letters)
         return text[places[start] : places[start + n_letters - 1] + 1]
+
+
+def _zeros(_: random.Random, size: int) -> bytes:
+    return bytes(size)
 
 
 def _read_pool(path: str) -> bytes:

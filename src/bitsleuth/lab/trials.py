@@ -11,7 +11,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from bitsleuth.core.arrays import Array
-from bitsleuth.core.parallel import in_threads
+from bitsleuth.core.parallel import single_threaded_algebra
+from bitsleuth.core.tasks import LOST, Job
 from bitsleuth.estimators.export import to_chain
 from bitsleuth.lab.material import Material
 from bitsleuth.lab.recipes import Recipe, Workshop
@@ -86,7 +87,8 @@ def _fit_front(material: Material, workshop: Workshop, recipe: Recipe) -> Front:
 
 def _fit_classifier(
     classes: Array, workshop: Workshop, front: Front, recipe: Recipe
-) -> Trial | Failure:
+) -> tuple[Chain, Array, Array, float] | str:
+    """Return the classifier, its answers, its margins and its training accuracy, or why not."""
     try:
         for name in workshop.voters() if recipe.classifier == "vote" else [recipe.classifier]:
             _check_size(name, CLASSIFIERS[name], *front.train.shape)
@@ -95,11 +97,9 @@ def _fit_classifier(
         if np.isnan(learned).any():
             raise ValueError("its training diverged")
     except _REFUSALS as error:
-        return Failure(recipe, _cause(error))
+        return _cause(error)
     accuracy = float(np.mean(learned.argmax(axis=1) == classes))
-    return Trial(
-        recipe, front, [*front.chain, *chain], scores.argmax(axis=1), margins_of(scores), accuracy
-    )
+    return chain, scores.argmax(axis=1), margins_of(scores), accuracy
 
 
 def run_trials(
@@ -112,8 +112,16 @@ def run_trials(
         for _, neighbours in groupby(recipes, lambda recipe: recipe[:3]):
             alike = list(neighbours)
             try:
-                front = _fit_front(material, workshop, alike[0])
+                # How BLAS rounds depends on its threads, and a result must not depend on --jobs.
+                with single_threaded_algebra():
+                    front = _fit_front(material, workshop, alike[0])
             except _REFUSALS as error:
                 yield from (Failure(recipe, _cause(error)) for recipe in alike)
-            else:
-                yield from in_threads(partial(_fit_classifier, classes, workshop, front), alike)
+                continue
+            fit = partial(_fit_classifier, classes, workshop, front)
+            job = Job(fit, "threads", lost=lambda _: f"it {LOST}")
+            for recipe, fitted in zip(alike, job.run(alike), strict=True):
+                if isinstance(fitted, str):
+                    yield Failure(recipe, fitted)
+                else:
+                    yield Trial(recipe, front, [*front.chain, *fitted[0]], *fitted[1:])

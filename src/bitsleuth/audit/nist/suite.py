@@ -38,7 +38,8 @@ def _tally(sequences: Sequences, on_progress: Callable[[int], None]) -> tuple[li
     """Return each test's totals, and the number of bits that were read."""
     tallies = [Tally(test) for test in BATTERY]
     n_read = 0
-    job = Job(_score, holds_gil=sequences.sequence_bits < _THREADED_BITS.start, size_bytes=len)
+    is_short = sequences.sequence_bits < _THREADED_BITS.start
+    job = Job(_score, "processes" if is_short else "threads", size_bytes=len)
     is_huge = sequences.sequence_bits >= _THREADED_BITS.stop
     scored = map(_score, sequences) if is_huge else job.run(sequences)
     for number, (n_bits, all_scores) in enumerate(scored, 1):

@@ -1,0 +1,96 @@
+"""Worker processes on this machine.
+
+Each has a pipe of its own. The standard pools share one, so a worker that is killed takes every
+running task with it, and can leave half a message that the pool waits on for ever.
+"""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any, cast
+
+from bitsleuth.core.errors import describe_os_error
+from bitsleuth.core.parallel import single_threaded_algebra, use_cores
+from bitsleuth.core.parcels import Parcel, do_parcel
+from bitsleuth.core.tasks import WorkerError, on_processes
+
+
+def _end_with_parent() -> None:
+    cast(BaseProcess, multiprocessing.parent_process()).join()
+    os._exit(1)
+
+
+def _serve(pipe: Connection, work: Callable[[Any], Any]) -> None:
+    # Ctrl-C reaches the whole group, and the parent answers for it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    use_cores(1)
+    with on_processes(False), suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send_bytes(pickle.dumps(do_parcel(work, pipe.recv(), Processes.parcel_seconds)))
+
+
+class Processes:
+    """A crew of up to `n_workers`, each started when it is first needed."""
+
+    parcel_seconds = 0.04
+
+    def __init__(self, work: Callable[[Any], Any], n_workers: int) -> None:
+        self._work, self.n_workers = work, n_workers
+        self._processes: dict[Connection, BaseProcess] = {}
+        self._busy: dict[Connection, Parcel] = {}
+        # Forks inherit this, and so never start BLAS's threads.
+        self._one_thread = single_threaded_algebra()
+
+    def _start(self) -> Connection:
+        # A fork has every model and kernel already, but is not safe beside other threads.
+        may_fork = sys.platform == "linux" and threading.active_count() == 1
+        context: Any = multiprocessing.get_context("fork" if may_fork else "spawn")
+        try:
+            ours, theirs = multiprocessing.Pipe()
+            with theirs:
+                process = context.Process(target=_serve, args=(theirs, self._work), daemon=True)
+                process.start()
+        except OSError as error:
+            cause = f"cannot be started: {describe_os_error(error)}; lower --jobs"
+            raise WorkerError("a worker", cause) from error
+        self._processes[ours] = process
+        return ours
+
+    def _stop(self, pipe: Connection) -> None:
+        process = self._processes.pop(pipe)
+        process.kill()
+        process.join()
+        pipe.close()
+
+    def has_room(self) -> bool:
+        return len(self._busy) < self.n_workers
+
+    def send(self, parcel: Parcel) -> None:
+        idle = (pipe for pipe in self._processes if pipe not in self._busy)
+        pipe = next(idle, None) or self._start()
+        self._busy[pipe] = parcel
+        # `receive` finds out that the worker has died.
+        with suppress(ConnectionError):
+            pipe.send(parcel.tasks)
+
+    def receive(self) -> tuple[Parcel, bytes | None]:
+        pipe = cast(Connection, wait(list(self._busy))[0])
+        parcel = self._busy.pop(pipe)
+        try:
+            return parcel, pipe.recv_bytes()
+        except (EOFError, OSError):
+            self._stop(pipe)
+            return parcel, None
+
+    def close(self) -> None:
+        for pipe in list(self._processes):
+            self._stop(pipe)
+        self._one_thread.__exit__(None, None, None)
