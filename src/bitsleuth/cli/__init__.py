@@ -8,8 +8,9 @@ from typing import NoReturn
 import click
 
 from bitsleuth import __version__
-from bitsleuth.core.errors import BitsleuthError
-from bitsleuth.render.console import print_error
+from bitsleuth.core import notices
+from bitsleuth.core.errors import BitsleuthError, describe_os_error
+from bitsleuth.render.console import discard, print_aside, print_error
 
 EXIT_DONE = 0
 EXIT_FOUND = 1
@@ -18,7 +19,8 @@ EXIT_BAD_INPUT = 2
 _EXIT_INTERRUPTED = 130
 
 # Each is a module here with a `command`, imported only when it runs.
-COMMANDS = ("audit", "flows", "identify", "lab", "liquid", "scan")
+COMMANDS = ("audit", "flows", "identify", "lab", "liquid", "reproduce", "scan", "triage", "ui")
+_GATES = ("audit", "flows", "scan", "triage")
 
 
 class _LazyGroup(click.Group):
@@ -32,11 +34,12 @@ class _LazyGroup(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
-        # click would exit with 1, which here means that something was found.
+        # click would exit with 1, which here means that something was found. A gate that was
+        # cut short has not examined its input, so must not pass it either.
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            return EXIT_DONE
+            return EXIT_BAD_INPUT if ctx.invoked_subcommand in _GATES else EXIT_DONE
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -49,14 +52,24 @@ def main() -> NoReturn:
     """Run the command line, turning every expected failure into one line and exit 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    notices.listen(print_error)
     try:
         sys.exit(_group.main(prog_name="bitsleuth", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
+        print_aside(error.format_message())
     except click.ClickException as error:
         print_error(f"{error.format_message().rstrip('.')}; see --help")
     except BitsleuthError as error:
         print_error(str(error))
-    except click.Abort:
+    except (click.Abort, KeyboardInterrupt):
         sys.exit(_EXIT_INTERRUPTED)
+    except MemoryError:
+        print_error("out of memory; give a smaller input, or allow more")
+    except OSError as error:
+        print_error(f"{error.filename or 'cannot go on'}: {describe_os_error(error)}")
+        discard(sys.stdout)
+    except Exception:  # Python would exit with 1, as if something had been found.
+        import traceback
+
+        print_aside(traceback.format_exc(), end_line=False)
     sys.exit(EXIT_BAD_INPUT)
