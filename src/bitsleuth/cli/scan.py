@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE, EXIT_FOUND
-from bitsleuth.cli.options import jobs_option, json_option
+from bitsleuth.cli.options import jobs_option, json_option, scheduler_option
 from bitsleuth.core import units
 from bitsleuth.core.errors import InputError, OutputError
 from bitsleuth.core.limits import MAX_NEAR_BYTES
@@ -69,6 +69,7 @@ def open_scanner(
 @click.option("--save", metavar="FILE", type=Path, help="Write the compiled set, for -s to open.")
 @click.option("--list-skipped", is_flag=True, help="Name the signatures left out, and say why.")
 @jobs_option
+@scheduler_option
 @json_option
 def command(
     paths: tuple[str, ...],
@@ -118,13 +119,13 @@ def _list_skipped(scanner: "Scanner", as_json: bool, is_output: bool) -> None:
 
 
 def _scan(scanner: "Scanner", sources: list[Source], raw: bool, as_json: bool) -> int:
-    from bitsleuth.scan.files import scan_sources
+    from bitsleuth.scan.spreading import scan_anywhere
 
     lines, code = Lines(scanner.names, as_json), EXIT_DONE
     is_terminal = sys.stdout is not None and sys.stdout.isatty()
     with progress_bar("Scanning", sum(each.size_bytes or 0 for each in sources) or None) as bar:
         try:
-            for found in scan_sources(scanner, sources, raw, bar.advance):
+            for found in scan_anywhere(scanner, sources, raw, bar.advance):
                 notes = found.capture.notes if found.capture else ()
                 if is_terminal or notes or found.error:
                     bar.clear()
