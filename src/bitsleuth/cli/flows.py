@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE, EXIT_FOUND
-from bitsleuth.cli.options import PlotPath, given, json_option
+from bitsleuth.cli.options import PlotPath, given, jobs_option, json_option, scheduler_option
 from bitsleuth.core.errors import InputError, LimitError
 from bitsleuth.core.output import check_output
 from bitsleuth.core.results import Result
@@ -111,6 +111,7 @@ def command() -> None:
 @click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave a column out.")
 @click.option("--keep", metavar="COLUMN", multiple=True, help="Use it though it looks like a leak.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="For the split.  [default: 0]")
+@jobs_option
 @json_option
 def train(data: tuple[str, ...], out: Path, as_json: bool, **options: Any) -> int:
     """Learn from logs with labels, some labels, or none."""
@@ -138,6 +139,7 @@ def train(data: tuple[str, ...], out: Path, as_json: bool, **options: Any) -> in
     callback=_parse_rate,
     help="The share of these rows that may raise an alert.  [default: the model's]",
 )
+@jobs_option
 @json_option
 def calibrate(
     model: Path, data: tuple[str, ...], out: Path | None, as_json: bool, **options: Any
@@ -165,6 +167,8 @@ def calibrate(
 )
 @click.option("--csv", "as_csv", is_flag=True, help="Print every row as CSV.")
 @json_option
+@jobs_option
+@scheduler_option
 def score(model: Path, data: tuple[str, ...], top: int, as_csv: bool, as_json: bool) -> int:
     """Show the alerts, worst first, or with --json or --csv every row in order."""
     if as_csv and as_json:
@@ -221,6 +225,8 @@ def rules(model: Path, full: bool, as_json: bool) -> int:
     help="Draw the confusion matrix, the ROC curve and accuracy by rules, as a PNG or SVG file.",
 )
 @json_option
+@jobs_option
+@scheduler_option
 def evaluate(
     model: Path, data: tuple[str, ...], plot: Path | None, as_json: bool, **options: Any
 ) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bitsleuth.core.arrays import Array
-from bitsleuth.core.parallel import single_threaded_algebra
+from bitsleuth.core.parallel import n_cores, single_threaded_algebra
 from bitsleuth.flows.boosting import boost, forest_of
 from bitsleuth.flows.grid import Field, Grid
 from bitsleuth.flows.model import FlowModel, Settings, Verdicts
@@ -123,6 +123,8 @@ def fit(
         chosen = _taking_turns(rows.classes, MAX_RULE_CELLS // len(grid.inputs), rng)
         with ThreadPoolExecutor(1) as pool:
             growing = pool.submit(granular.fit, grid.encode(cells[chosen]), rows.classes[chosen])
+            if n_cores() == 1:
+                growing.result()
             if design.with_trees:
                 weights = class_weights(rows.classes, rows.copies)
                 booster = boost(cells, grid.is_category, rows.classes, weights, design.seed)

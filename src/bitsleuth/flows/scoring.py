@@ -1,14 +1,17 @@
 """Scoring logs batch by batch, in constant memory."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.core.errors import InputError
-from bitsleuth.core.parallel import in_threads, single_threaded_algebra
+from bitsleuth.core.parallel import single_threaded_algebra
+from bitsleuth.core.tasks import Job, note_done_here
 from bitsleuth.flows.model import FlowModel, Verdicts
 from bitsleuth.flows.reading import Data, Reading
 from bitsleuth.readers.logs import Batch, Column, Log
@@ -52,24 +55,38 @@ def score_batch(model: FlowModel, log: Log, batch: Batch) -> Scores:
     return Scores(model, log.name, log.columns, batch, model.decide(batch))
 
 
+def _without_file(task: tuple[Log, Batch]) -> tuple[Log, Batch]:
+    nothing: Any = None
+    return replace(task[0], _batches=nothing, _release=nothing), task[1]
+
+
 def each_batch(
     reading: Reading, batches: Iterator[tuple[Log, Batch]], work: Callable[[Log, Batch], Outcome]
-) -> Iterator[Outcome]:
-    """Yield the outcomes in order: over the cores for files, with no reading ahead for pipes."""
+) -> Iterator[tuple[Log, Batch, Outcome]]:
+    """Yield each batch with its outcome: as tasks for files, with no reading ahead for pipes."""
     if reading.may_wait:
+        note_done_here(reading.name, "includes a pipe, whose rows must not wait for others")
         with single_threaded_algebra():
-            yield from (work(*pair) for pair in batches)
+            yield from ((*pair, work(*pair)) for pair in batches)
         return
-    faults = []
+    faults, waiting = [], deque[tuple[Log, Batch]]()
 
     def until_a_fault() -> Iterator[tuple[Log, Batch]]:
         try:
-            yield from batches
+            for pair in batches:
+                waiting.append(pair)
+                yield pair
         except InputError as error:
             faults.append(error)
 
     # The batches before a fault still get their answers.
-    yield from in_threads(lambda pair: work(*pair), until_a_fault())
+    job = Job[tuple[Log, Batch], Outcome](
+        lambda pair: work(*pair),
+        "threads",
+        size_bytes=lambda pair: 8 * len(pair[1]) * len(pair[0].columns),
+        packed=_without_file,
+    )
+    yield from ((*waiting.popleft(), outcome) for outcome in job.run(until_a_fault()))
     if faults:
         raise faults[0]
 
@@ -79,24 +96,27 @@ def judged(
 ) -> Iterator[tuple[Log, Batch, Verdicts]]:
     """Yield each batch with its log and the model's verdicts."""
     batches = reading.batches(check, label, model.kinds)
-    return each_batch(reading, batches, lambda log, batch: (log, batch, model.decide(batch)))
+    return each_batch(reading, batches, lambda _, batch: model.decide(batch))
+
+
+def _check(model: FlowModel, reading: Reading, log: Log) -> None:
+    model.check(log)
+    if log.layout != model.settings.layout:
+        layouts = f"is {log.layout} and the threshold was set on {model.settings.layout}"
+        reading.note(log, f"{layouts}; `flows calibrate` resets it")
 
 
 def score(model: FlowModel, data: Data) -> Iterator[Scores]:
     """Yield the scores of each batch of `data`, in order."""
-    return scored(model, Reading.of(data), lambda scores: scores)
+    reading = Reading.of(data)
+    triples = judged(model, reading, partial(_check, model, reading), None)
+    return (Scores(model, log.name, log.columns, batch, own) for log, batch, own in triples)
 
 
 def scored(
     model: FlowModel, reading: Reading, finish: Callable[[Scores], Outcome]
 ) -> Iterator[Outcome]:
-    """Yield what `finish`, which may run in any thread, makes of each batch's scores."""
-
-    def check(log: Log) -> None:
-        model.check(log)
-        if log.layout != model.settings.layout:
-            layouts = f"is {log.layout} and the model learnt from {model.settings.layout}"
-            reading.notes.append(f"{log.name}: {layouts}; `flows calibrate` resets its threshold")
-
-    batches = reading.batches(check, None, model.kinds)
-    return each_batch(reading, batches, lambda *pair: finish(score_batch(model, *pair)))
+    """Yield what `finish`, which may run in any thread or worker, makes of each batch's scores."""
+    batches = reading.batches(partial(_check, model, reading), None, model.kinds)
+    triples = each_batch(reading, batches, lambda *pair: finish(score_batch(model, *pair)))
+    return (outcome for _, _, outcome in triples)
