@@ -5,6 +5,7 @@ it and more for rarer ones, and a row's novelty is its cost in the cheapest prof
 """
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from bitsleuth.core.errors import ModelError
 from bitsleuth.flows.grid import Field, Grid
 from bitsleuth.kernels import scorecards
 from bitsleuth.models.file import ModelFile
-from bitsleuth.models.forests import N_CELLS, POINT
+from bitsleuth.models.forests import N_CELLS, POINT, packed
 
 MAX_PROFILES = 64
 MAX_PROFILED_ROWS = 100_000
@@ -58,9 +59,13 @@ class Profiles:
     def __len__(self) -> int:
         return len(self.bases)
 
+    @cached_property
+    def _packed_costs(self) -> tuple[Array, Array]:
+        return packed(self.costs)
+
     def nearest(self, cells: Array) -> tuple[Array, Array]:
         """Return each row's cheapest profile, and its cost there."""
-        return _cheapest(cells, self.costs, self.bases)
+        return _cheapest(cells, self._packed_costs, self.bases)
 
     def blame(self, cells: Array, profiles: Array) -> Array:
         """Return shape (rows, fields): what each field costs in the given profiles."""
@@ -83,10 +88,10 @@ class Profiles:
         return cls(np.ascontiguousarray(costs, np.int32), bases.astype(np.int32), usual, counts)
 
 
-def _cheapest(cells: Array, costs: Array, bases: Array) -> tuple[Array, Array]:
-    chosen, least = np.empty((2, len(cells)), np.int64)
-    scorecards.find_cheapest(cells, costs, bases, np.empty_like(bases), chosen, least)
-    return chosen, least
+def _cheapest(cells: Array, costs: tuple[Array, Array], bases: Array) -> tuple[Array, Array]:
+    found = np.empty((2, len(cells)), np.int64)
+    scorecards.find_cheapest(cells, *costs, bases, np.zeros_like(costs[0][0]), found)
+    return found[0], found[1]
 
 
 class _Bands:
@@ -205,14 +210,14 @@ def fit_profiles(
             for each, column in zip(bands, columns, strict=True)
         ]
         bases = np.log(sizes.sum() / sizes)
-        nearest = _cheapest(sample, _whole(np.array(rarities)), _whole(bases))[0]
+        nearest = _cheapest(sample, packed(_whole(np.array(rarities))), _whole(bases))[0]
     costs = np.array([each.costs(own) for each, own in zip(bands, rarities, strict=True)])
     if may_hold_attacks:
         bases += _ISOLATION_WEIGHT * _isolation(costs, columns, members, sizes)
     costs, bases = _whole(costs), _whole(bases)
     usual = [_usual(*pair, members, len(sizes)) for pair in zip(grid.fields, columns, strict=True)]
     own, other = (
-        np.bincount(_cheapest(rows, costs, bases)[0], minlength=len(sizes))
+        np.bincount(_cheapest(rows, packed(costs), bases)[0], minlength=len(sizes))
         for rows in (cells, others)
     )
     counts = np.column_stack([own + other, own])

@@ -22,20 +22,30 @@ def locate(values: Array, edges: Array, cells: Array) -> None:
 
 
 @leaf_kernel
-def reach_leaves(cells: Array, masks: Array, is_tested: Array, alive: Array, leaves: Array) -> None:
-    """Find the one leaf of each tree that admits all of a row's cells. `alive` is scratch."""
+def reach_leaves(cells: Array, masks: Array, places: Array, alive: Array, leaves: Array) -> None:
+    """Find the one leaf of each tree that admits all of a row's cells. `alive` is scratch.
+
+    `places` leads from a field and cell to its row of `masks`. Four fields are taken at a time,
+    since writing `alive` costs more than reading a mask.
+    """
+    last = cells.shape[1] - 1
     for row in range(len(cells)):
         for tree in range(len(alive)):
             alive[tree] = 0xFFFF
-        for field in range(cells.shape[1]):
-            cell = cells[row, field]
-            if is_tested[field, cell]:
-                mask = masks[field, cell]
-                for tree in range(len(alive)):
-                    alive[tree] &= mask[tree]
-        reached = leaves[row]
+        for at in range(0, last + 1, 4):
+            second, third, fourth = min(at + 1, last), min(at + 2, last), min(at + 3, last)
+            a, b = masks[places[at, cells[row, at]]], masks[places[second, cells[row, second]]]
+            c, d = (
+                masks[places[third, cells[row, third]]],
+                masks[places[fourth, cells[row, fourth]]],
+            )
+            for tree in range(len(alive)):
+                alive[tree] &= a[tree] & b[tree] & c[tree] & d[tree]
         for tree in range(len(alive)):
-            reached[tree] = count_ones(np.uint64(alive[tree]) - np.uint64(1)) & 15
+            alive[tree] = count_ones(np.uint64(np.uint16(alive[tree] - np.uint16(1)))) & 15
+        reached = leaves[row]
+        for tree in range(len(reached)):
+            reached[tree] = alive[tree]
 
 
 @leaf_kernel
@@ -53,29 +63,38 @@ def add_leaves(leaves: Array, points: Array, totals: Array) -> None:
 def add_blame(leaves: Array, outputs: Array, shares: Array, blame: Array) -> None:
     """Add, field by field, the shares of the leaves that each row reached in one class's trees."""
     for row in range(len(leaves)):
-        output, sums = outputs[row], blame[row]
-        for tree in range(leaves.shape[2]):
-            share = shares[output, tree, leaves[row, output, tree] & 15]
+        own, reached, sums = shares[outputs[row]], leaves[row, outputs[row]], blame[row]
+        n_fours = len(reached) // 4 * 4
+        for tree in range(0, n_fours, 4):
+            a, b = own[tree, reached[tree] & 15], own[tree + 1, reached[tree + 1] & 15]
+            c, d = own[tree + 2, reached[tree + 2] & 15], own[tree + 3, reached[tree + 3] & 15]
+            for field in range(len(sums)):
+                sums[field] += (a[field] + b[field]) + (c[field] + d[field])
+        for tree in range(n_fours, len(reached)):
+            share = own[tree, reached[tree] & 15]
             for field in range(len(sums)):
                 sums[field] += share[field]
 
 
 @leaf_kernel
 def find_cheapest(
-    cells: Array, costs: Array, bases: Array, sums: Array, chosen: Array, least: Array
+    cells: Array, costs: Array, places: Array, bases: Array, sums: Array, found: Array
 ) -> None:
-    """Find the first column whose base and costs sum to least for each row. `sums` is scratch."""
+    """Find the first column whose base and costs sum to least for each row, and that sum.
+
+    `places` leads from a field and cell to its row of `costs`. `sums` is scratch.
+    """
     for row in range(len(cells)):
-        for column in range(len(sums)):
+        for column in range(len(bases)):
             sums[column] = bases[column]
         for field in range(cells.shape[1]):
-            cost = costs[field, cells[row, field]]
+            cost = costs[places[field, cells[row, field]]]
             for column in range(len(sums)):
                 sums[column] += cost[column]
         best = np.int64(1) << 62
-        for column in range(len(sums)):
+        for column in range(len(bases)):
             best = min(best, (np.int64(sums[column]) << 16) + column)
-        chosen[row], least[row] = best & 0xFFFF, best >> 16
+        found[0, row], found[1, row] = best & 0xFFFF, best >> 16
 
 
 @leaf_kernel

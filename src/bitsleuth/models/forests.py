@@ -20,6 +20,24 @@ EVERY_LEAF = (1 << N_LEAVES) - 1
 # Points are whole thousandths, so that a sum is the same in any order and on any machine.
 POINT = 1000
 
+_VECTOR_LOOP_BYTES = 128
+
+
+def _padded(table: Array, multiple: int) -> Array:
+    """Lengthen the last axis, so that a vectorised loop over it has no slow remainder."""
+    return np.pad(table, [*[(0, 0)] * (table.ndim - 1), (0, -table.shape[-1] % multiple)])
+
+
+def packed(table: Array) -> tuple[Array, Array]:
+    """Shrink a table of shape (fields, cells, width) to fit the cache.
+
+    Return each run of equal rows once, padded with zeros, and the run of each field and cell.
+    """
+    rows = table.reshape(-1, table.shape[2])
+    is_first = np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)]
+    places = (is_first.cumsum() - 1).astype(np.uint32).reshape(-1, N_CELLS)
+    return _padded(rows[is_first], _VECTOR_LOOP_BYTES // table.itemsize), places
+
 
 @dataclass(frozen=True, eq=False)
 class Forest:
@@ -44,16 +62,18 @@ class Forest:
     counts: Array
 
     @cached_property
-    def _is_tested(self) -> Array:
-        tested: Array = self.masks.min(axis=2) != EVERY_LEAF
-        return tested
+    def _packed_masks(self) -> tuple[Array, Array]:
+        return packed(self.masks)
+
+    @cached_property
+    def _padded_shares(self) -> Array:
+        return _padded(self.shares, 8)
 
     def leaves(self, cells: Array) -> Array:
         """Map uint8 cells of shape (rows, fields) to leaves of shape (rows, outputs, rounds)."""
-        n_trees = self.masks.shape[2]
-        leaves = np.empty((len(cells), n_trees), np.uint8)
-        scratch = np.empty(n_trees, np.uint16)
-        scorecards.reach_leaves(cells, self.masks, self._is_tested, scratch, leaves)
+        masks, places = self._packed_masks
+        leaves = np.empty((len(cells), self.masks.shape[2]), np.uint8)
+        scorecards.reach_leaves(cells, masks, places, np.empty_like(masks[0]), leaves)
         return leaves.reshape(len(cells), *self.points.shape[:2])
 
     def totals(self, leaves: Array) -> Array:
@@ -64,13 +84,13 @@ class Forest:
 
     def blame(self, leaves: Array, classes: Array) -> Array:
         """Return shape (rows, fields): the points by which a field favours a class over class 0."""
-        blame = np.zeros((len(leaves), len(self.masks)), np.float32)
-        first = np.zeros(len(leaves), np.intp)
-        scorecards.add_blame(leaves, first, self.shares, blame)
+        shares = self._padded_shares
+        blame = np.zeros((len(leaves), shares.shape[-1]), np.float32)
+        scorecards.add_blame(leaves, np.zeros(len(leaves), np.intp), shares, blame)
         if len(self.points) > 1:
             np.negative(blame, out=blame)
-            scorecards.add_blame(leaves, classes.astype(np.intp), self.shares, blame)
-        return blame
+            scorecards.add_blame(leaves, classes.astype(np.intp), shares, blame)
+        return blame[:, : len(self.masks)]
 
     def admitted(self, tree: int) -> Array:
         """Return shape (leaves, fields, cells): whether each leaf of a tree admits each cell."""

@@ -9,6 +9,7 @@ import numpy as np
 from bitsleuth.core.arrays import Array
 
 _BLOCK_ROWS = 1 << 15
+_CACHED_VALUES = 1 << 15
 _PROBE_ROWS = 256
 _BUSY_SHARE = 0.15
 
@@ -128,7 +129,7 @@ def _descend(splits: Sequence[Split], rows: Array, busy: dict[int, Clusters]) ->
     if busy:
         normals = [clusters.planes[0] for clusters in busy.values()]
         ends = np.cumsum([len(each) for each in normals])[:-1]
-        products = dict(zip(busy, np.split(np.vstack(normals) @ rows.T, ends), strict=True))
+        products = dict(zip(busy, np.split(_products(np.vstack(normals), rows), ends), strict=True))
     members = [np.arange(len(rows))]
     for split in splits:
         chosen = members[split.granule]
@@ -141,6 +142,16 @@ def _descend(splits: Sequence[Split], rows: Array, busy: dict[int, Clusters]) ->
             parts = split.division.parts(rows, chosen)
         members += [chosen.compress(parts == part) for part in range(split.division.n_parts)]
     return members
+
+
+def _products(normals: Array, rows: Array) -> Array:
+    """Return normals @ rows.T, by blocks that stay in the cache when they are widened or packed."""
+    products = np.empty((len(normals), len(rows)))
+    step = max(_CACHED_VALUES // rows.shape[1], 1)
+    for start in range(0, len(rows), step):
+        block = slice(start, start + step)
+        products[:, block] = normals @ rows[block].astype(np.float64, copy=False).T
+    return products
 
 
 def _highest(heights: Array) -> Array:
