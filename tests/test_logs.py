@@ -346,3 +346,11 @@ def test_public_numbers_are_those_that_pandas_reads(public_data, path):
             np.testing.assert_allclose(ours, theirs[column.spelling], rtol=1e-12)
     leaks = {column.name for column in log.columns if column.gives_away_label}
     assert leaks == ({"id", "attack_cat"} if log.layout == "unsw-nb15" else set())
+
+
+@pytest.mark.parametrize("flags", ['"SYN|ACK"', "SYN|ACK", '"SYN;ACK"', "SYN;ACK"])
+def test_another_separator_in_every_row_stays_in_its_cell(flags):
+    rows = f"10,{flags},normal\n20,{flags},bad\n" * 3
+    assert read(f"bytes,flags,label\n{rows}").values["flags"] == [flags.strip('"')] * 6
+    if '"' in flags:
+        assert read(rows).values["1"] == [10, 20] * 3

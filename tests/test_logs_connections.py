@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import re
 import struct
 from collections import Counter
 from dataclasses import replace
@@ -221,6 +222,22 @@ def test_forgetting_does_not_depend_on_batches(rng, monkeypatch):
     assert (whole != unlimited[0], read(ordered).values == unlimited[1]) == (True, True)
     monkeypatch.setattr(streams, "CHUNK_BYTES", 777)
     assert read(text).values == whole
+
+
+def test_forgetting_is_noted_only_when_it_can_matter(rng, monkeypatch):
+    rows = [[START + 3 * at, *row[1:]] for at, row in enumerate(random_rows(rng, 1000))]
+    monkeypatch.setattr(windows, "REMEMBERED_ROWS", 256)
+    assert read(zeek(rows)).log.notes == []
+    (note,) = read(zeek([*rows, rows[0], rows[5]])).log.notes
+    assert note.startswith("2 rows came over 256 rows after") and "low window counts" in note
+
+
+def test_a_sensors_header_may_be_spaced_otherwise():
+    header, rows = argus().split("\n", 1)
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", header)
+    assert "Src Addr" in spaced and read(f"{spaced}\n{rows}").values == read(argus()).values
+    joined = ZEEK_FIELDS.title().replace("_", "").replace(".", "")
+    assert read(zeek(fields=joined)).values == read(zeek_json(joined)).values == read(zeek()).values
 
 
 def test_iot23_labels():

@@ -72,20 +72,37 @@ def split_rows(data: bytes, separator: str, name: str) -> Iterator[Row]:
         raise InputError(name, f"line {reader.line_num} is not CSV: {error}") from error
 
 
+def _usual_rows(data: bytes, separator: str) -> tuple[float, dict[int, list[str]]]:
+    """Return how regular the first rows are, and those of the usual width by their lines."""
+    try:
+        rows = dict(islice(split_rows(data, separator, ""), _HEAD_ROWS))
+    except InputError:
+        return -1, {}
+    width = Counter(map(len, rows.values())).most_common(1)[0][0] if rows else 0
+    usual = {line: cells for line, cells in rows.items() if len(cells) == width > 1}
+    # A few ragged rows must not hand the choice to a later separator.
+    return min(len(usual) / max(len(rows), 1), 0.6), usual
+
+
+def _is_in_cells(own: dict[int, list[str]], other: dict[int, list[str]]) -> bool:
+    """Say whether a separator is only text in another's cells: in quotes, or not in the header."""
+    line = min(own)
+    if line not in other:
+        return False
+    cuts, other_cuts = (any(cell.count('"') % 2 for cell in rows[line]) for rows in (own, other))
+    lacks_header = min(other) < line and len(own[line]) < len(other[line])
+    return not other_cuts and (cuts or lacks_header)
+
+
 def find_separator(data: bytes) -> str:
     """Return the separator under which most of the first rows have one width, over 1."""
-
-    def regularity(separator: str) -> float:
-        try:
-            rows = islice(split_rows(data, separator, ""), _HEAD_ROWS)
-            widths = Counter(len(cells) for _, cells in rows)
-        except InputError:
-            return -1
-        width, n_rows = widths.most_common(1)[0] if widths else (0, 0)
-        # A few ragged rows must not hand the choice to a later separator.
-        return min(n_rows / widths.total(), 0.6) if width > 1 else 0
-
-    return max(_SEPARATORS, key=regularity)
+    found = {separator: _usual_rows(data, separator) for separator in _SEPARATORS}
+    best = max(found, key=lambda separator: found[separator][0])
+    for separator, (regularity, rows) in found.items():
+        is_rival = separator != " " and regularity == found[best][0] > 0
+        if is_rival and _is_in_cells(found[best][1], rows):
+            best = separator
+    return best
 
 
 def _is_header(first: list[str], rows: list[Row], known_names: Collection[str]) -> bool:

@@ -3,19 +3,20 @@
 import json
 
 import numpy as np
-import pyarrow.compute as pc
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.flows.model import COMPONENTS
 from bitsleuth.flows.reasons import Escape, either, joined, reasons, spelled, texts
 from bitsleuth.flows.scoring import Scores
 from bitsleuth.models.forests import POINT
-from bitsleuth.readers.logs.arrow import ArrowArray, take
+from bitsleuth.readers.logs.arrow import ArrowArray, as_binary, bytes_of, take
 from bitsleuth.render.terminal import printable
 
 CSV_HEADER = b"input,row,label,score,rule,profile,component,reason,identifiers\n"
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+# Neither format escapes these, and none is trimmed.
+_PLAIN_BYTES = bytes(range(0x21, 0x7F)).translate(None, b'"\\')
 
 
 def _in_json(text: str) -> str:
@@ -36,11 +37,10 @@ def _counting(places: Array) -> ArrowArray:
 
 
 def _identifiers(scores: Scores, name: str, places: Array, escape: Escape) -> ArrowArray:
-    values = scores.batch.identifiers[name](places)
-    every = " ".join(values)
-    if every.count(" ") == len(values) - 1 and escape(every) == every:
-        return pc.split_pattern(texts([every]), " ").values
-    return texts(map(escape, values))
+    shown = scores.batch.identifiers[name]
+    raw = as_binary(shown.raw(places))
+    is_plain = not bytes_of(raw)[0].tobytes().translate(None, _PLAIN_BYTES)
+    return raw if is_plain and not raw.null_count else texts(map(escape, shown(places)))
 
 
 def _for_alerts(scores: Scores, leads: list[str], end: str, escape: Escape) -> ArrowArray:

@@ -52,6 +52,18 @@ def as_binary(array: ArrowArray) -> ArrowArray:
     return (array if is_bytes else array.cast(pa.string())).cast(pa.binary())
 
 
+def bytes_of(array: ArrowArray) -> tuple[Array, Array]:
+    """Return copies of the bytes of some byte strings, and of where each starts and the last ends.
+
+    Whether Arrow's own buffers can be written varies, and a kernel would compile for each case.
+    """
+    if not len(array):
+        return np.empty(0, np.uint8), np.zeros(1, np.int32)
+    _, offsets, data = array.buffers()
+    starts = np.frombuffer(offsets, np.int32, array.offset + len(array) + 1)[array.offset :]
+    return np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]].copy(), starts - starts[0]
+
+
 def to_texts(array: ArrowArray) -> list[str]:
     """Return each item as text, which is empty for a null."""
     items = as_binary(array).to_pylist()

@@ -10,6 +10,7 @@ from bitsleuth.core.arrays import Array
 from bitsleuth.core.errors import InputError
 from bitsleuth.kernels.connections import CONNECTION, FRAGMENT, STATE, track
 from bitsleuth.readers.captures.packets import Packets, address_text
+from bitsleuth.readers.logs import arrow
 from bitsleuth.readers.logs.connections import (
     ICMP,
     Connections,
@@ -48,7 +49,7 @@ class FlowBuilder:
     columns
         Those of the connection schema.
     notes
-        Complete after `finish`.
+        Complete once `finish` has been read to its end.
     """
 
     def __init__(self) -> None:
@@ -79,7 +80,8 @@ class FlowBuilder:
                 f"over {MAX_OPEN_CONNECTIONS:,} connections were open at once, so "
                 f"{n_evicted:,} were ended early, and any later packets of theirs began new rows"
             )
-        return self._flows(self._tracked[: state["n_open"]])
+        yield from self._flows(self._tracked[: state["n_open"]])
+        self.notes += self._windows.notes
 
     def _flows(self, ended: Array) -> Iterator[Flows]:
         for start in range(0, len(ended), _BATCH_ROWS):
@@ -92,28 +94,42 @@ class FlowBuilder:
 def _connections(own: Array) -> Connections:
     def addresses(end: str) -> Texts:
         fields = ["version", f"{end}_high", f"{end}_low"]
-        return lambda places: [address_text(*row) for row in own[fields][places].tolist()]
+
+        def spell(places: Array) -> arrow.ArrowArray:
+            _, firsts, codes = np.unique(hosts[end][places], return_index=True, return_inverse=True)
+            rows = own[fields][places[firsts]].tolist()
+            return arrow.take(
+                arrow.from_texts([address_text(*row).encode() for row in rows]), codes
+            )
+
+        return Texts(spell)
 
     def ports(end: str) -> Texts:
-        return lambda places: list(map(str, own[f"{end}_port"][places].tolist()))
+        return Texts(lambda places: arrow.from_numpy(own[f"{end}_port"][places]))
 
     def sides(field: str, dtype: type) -> tuple[Array, Array]:
         return own[field][:, 0].astype(dtype), own[field][:, 1].astype(dtype)
 
     start_seconds = own["start_ns"] // 1000 / 1e6
     protocols = _PROTOCOLS[own["protocol"]]
+    # The version keeps an IPv4 address apart from the IPv6 one with the same low bits.
+    hosts = {
+        end: hashed_numbers(own[f"{end}_high"], own[f"{end}_low"])
+        + own["version"].astype(np.uint64)
+        for end in ("source", "destination")
+    }
     return Connections(
         start_seconds,
         (own["end_ns"] - own["start_ns"]) / 1e9,
         protocols,
-        hashed_numbers(own["source_high"], own["source_low"]),
-        hashed_numbers(own["destination_high"], own["destination_low"]),
+        hosts["source"],
+        hosts["destination"],
         np.where(protocols == ICMP, own["source_port"], own["destination_port"]).astype(np.int64),
         sides("flags", np.int32),
         sides("packets", np.float64),
         sides("ip_bytes", np.float64),
         {
-            "start": lambda places: time_texts(start_seconds[places]),
+            "start": time_texts(start_seconds),
             "src_addr": addresses("source"),
             "src_port": ports("source"),
             "dst_addr": addresses("destination"),

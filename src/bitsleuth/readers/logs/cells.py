@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -109,8 +110,7 @@ class Cells:
 
     def texts(self, key: str) -> Texts:
         """Return a way to show some of a column's cells."""
-        array = self.array(key)
-        return lambda places: arrow.to_texts(arrow.take(array, places)) if len(places) else []
+        return Texts(partial(arrow.take, self.array(key)))
 
     def categories(self, key: str) -> Categories:
         """Return a column as categories."""

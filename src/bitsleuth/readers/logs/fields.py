@@ -96,3 +96,13 @@ ARGUS = Sensor(
 )
 
 SENSORS = (ZEEK, SURICATA, ARGUS)
+
+
+def respaced(keys: list[str]) -> list[str]:
+    """Return the keys as a sensor spells them, if they are all that it needs but for spacing."""
+    for sensor in SENSORS:
+        own = {key.replace("_", ""): key for key in (*sensor.kinds, *sensor.keys.values())}
+        spelled = [own.get(key.replace("_", ""), key) for key in keys]
+        if not sensor.lacks(spelled) and len(set(spelled)) == len(keys):
+            return spelled
+    return keys

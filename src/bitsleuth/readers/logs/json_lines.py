@@ -13,6 +13,7 @@ from bitsleuth.core.arrays import Array, as_array
 from bitsleuth.core.errors import InputError, LimitError
 from bitsleuth.core.limits import MIB
 from bitsleuth.readers.logs import arrow
+from bitsleuth.readers.logs.fields import respaced
 from bitsleuth.readers.logs.log import Kind
 from bitsleuth.readers.logs.records import MAX_COLUMNS, SAMPLE_ROWS, Block, Fault, Records, key_of
 from bitsleuth.readers.logs.streams import line_ends
@@ -81,8 +82,8 @@ def json_records(
                 values.setdefault(path, []).append(value)
     if len(values) > MAX_COLUMNS:
         raise LimitError(name, f"has over {MAX_COLUMNS:,} columns")
-    for path in values:
-        paths.setdefault(key_of(_spelling(path)), path)
+    for key, path in zip(respaced([key_of(_spelling(own)) for own in values]), values, strict=True):
+        paths.setdefault(key, path)
     samples = {
         key: [text for text in map(_text, values.get(path, ())) if not is_missing(text)]
         for key, path in paths.items()

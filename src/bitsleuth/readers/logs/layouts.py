@@ -71,6 +71,8 @@ class Layout:
         What messages call the column under each key.
     wanted
         The keys of the columns that `batch` reads.
+    last_notes
+        What there is to say once every batch has been made.
     """
 
     name: str
@@ -80,3 +82,4 @@ class Layout:
     wanted: Mapping[str, Kind]
     batch: Callable[[Cells], Batch]
     labels: Labels | None
+    last_notes: Callable[[], list[str]] = list

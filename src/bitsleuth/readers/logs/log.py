@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from bitsleuth.core.arrays import Array
+from bitsleuth.readers.logs.arrow import ArrowArray, to_texts
 
 # The value of a category or label whose cell is empty, or says that it is.
 MISSING = "-"
@@ -73,8 +74,17 @@ class Categories:
         return Categories(np.array(moves, np.int32)[self.codes], list(places))
 
 
-# From places in a batch to the text there. It is put off because few rows are ever shown.
-Texts = Callable[[Array], list[str]]
+@dataclass(frozen=True)
+class Texts:
+    """From places in a batch to the text there. It is put off because few rows are ever shown.
+
+    `raw` gives an Arrow array instead, whose items are neither trimmed nor decoded.
+    """
+
+    raw: Callable[[Array], ArrowArray]
+
+    def __call__(self, places: Array) -> list[str]:
+        return to_texts(self.raw(places)) if len(places) else []
 
 
 @dataclass(frozen=True)

@@ -186,6 +186,7 @@ def _batches(records: Records, layout: Layout, request: Request) -> Generator[Ba
         yield layout.labels.added(batch, cells) if layout.labels else batch
     if not n_rows:
         raise InputError(request.name, "has no rows under its header")
+    request.notes.extend(layout.last_notes())
     if infinities:
         n_cells, names = units.count(infinities.total(), "infinite value"), list(infinities)
         request.notes.append(f"{n_cells} in {units.listed(names)} counted as missing")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.readers.logs.arrow import ArrowArray
+from bitsleuth.readers.logs.fields import respaced
 from bitsleuth.readers.logs.log import Kind
 from bitsleuth.readers.numbers import NumberStyle
 from bitsleuth.readers.tables import column_key
@@ -63,7 +64,7 @@ def keys_of(names: Sequence[str]) -> list[str]:
             repeats[first] += 1
             key = f"{first}_{repeats[first]}"
         keys[key] = None
-    return list(keys)
+    return respaced(list(keys)) if len(keys) > 1 else list(keys)
 
 
 def key_of(name: str) -> str:

@@ -161,7 +161,7 @@ def _connections(sensor: Sensor, keys: Mapping[str, str], cells: Cells) -> Conne
     ports = np.where(protocols == ICMP, own.icmp_types, ports)
     texts = {name: cells.texts(keys[name]) for name in sensor.identifiers if name in keys}
     if cells.array(keys["start"]).type == "double":
-        texts["start"] = lambda places: time_texts(start_seconds[places])
+        texts["start"] = time_texts(start_seconds)
     return Connections(
         start_seconds,
         own.duration_seconds,
@@ -213,4 +213,5 @@ def sensor_layout(sensor: Sensor, records: Records, request: Request) -> Layout:
         connections = cells.read(partial(_connections, sensor, keys))
         return connection_batch(cells.rows, connections, windows)
 
-    return Layout(sensor.layout, CONNECTION_SCHEMA, columns, records.names, wanted, batch, labels)
+    parts = (columns, records.names, wanted, batch, labels)
+    return Layout(sensor.layout, CONNECTION_SCHEMA, *parts, lambda: windows.notes)

@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 from bitsleuth.core.arrays import Array
 from bitsleuth.readers.logs import arrow
 from bitsleuth.readers.logs.cells import Cells
+from bitsleuth.readers.logs.log import Texts
 from bitsleuth.readers.numbers import NumberStyle
 
 # As seconds this would be past the year 5000, and as milliseconds it is in 1973.
 _LEAST_MILLISECONDS = 1e11
 _LATEST_SECONDS = 2e11
+_PAST_THE_END = 64
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 _CLOCK = re.compile(r"[ T,]*(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?(\S*)", re.I)
@@ -35,10 +37,17 @@ def read_times(cells: Cells, key: str) -> Array:
     return np.where(is_bad, 0, seconds)
 
 
-def time_texts(seconds: Array) -> list[str]:
-    """Return times as ISO 8601, in UTC."""
-    moments = np.round(seconds * 1e6).astype("datetime64[us]")
-    return [f"{text}Z" for text in np.datetime_as_string(moments).tolist()]
+def time_texts(seconds: Array) -> Texts:
+    """Return a way to show times as ISO 8601, in UTC."""
+
+    def spell(places: Array) -> arrow.ArrowArray:
+        ticks = arrow.from_numpy(np.round(seconds[places] * 1e6).astype(np.int64))
+        # Arrow is ten times slower with a zone.
+        texts = ticks.view(pa.timestamp("us")).cast(pa.string()).view(pa.binary())
+        with_zone = pc.binary_replace_slice(texts, _PAST_THE_END, _PAST_THE_END, "Z")
+        return pc.replace_substring(with_zone, " ", "T")
+
+    return Texts(spell)
 
 
 def _uniform(array: arrow.ArrowArray) -> Array | None:

@@ -9,6 +9,7 @@ import secrets
 
 import numpy as np
 
+from bitsleuth.core import units
 from bitsleuth.core.arrays import Array
 from bitsleuth.kernels.windows import TALLY, count_neighbours, hash_texts, keep_fresh
 from bitsleuth.readers.logs import arrow
@@ -19,20 +20,16 @@ REMEMBERED_ROWS = 1 << 16
 # A row is near those in its own slot of the clock and the two beside it.
 _SHORT_SLOT_SECONDS, _LONG_SLOT_SECONDS = 1, 30
 _N_TABLES = 7
+# A year of half minutes.
+_MAX_FORGOTTEN_SLOTS = 1 << 20
 # No one who picks addresses should be able to make them collide.
 _SALTS = np.array([secrets.randbits(64) | 1 for _ in range(3)], np.uint64)
 
 
 def hashed_texts(array: arrow.ArrowArray) -> Array:
     """Return a uint64 for each item, equal where they are."""
-    array = arrow.as_binary(array)
     hashes = np.empty(len(array), np.uint64)
-    if len(array):
-        _, offsets, data = array.buffers()
-        starts = np.frombuffer(offsets, np.int32, array.offset + len(array) + 1)[array.offset :]
-        # Whether Arrow's buffers can be written varies, and each case would compile anew.
-        text = np.frombuffer(data or b"", np.uint8).copy()
-        hash_texts(text, starts.copy(), _SALTS[0], hashes)
+    hash_texts(*arrow.bytes_of(arrow.as_binary(array)), _SALTS[0], hashes)
     return hashes
 
 
@@ -49,7 +46,18 @@ class Windows:
 
     def __init__(self) -> None:
         self._tables = [np.zeros(4 * REMEMBERED_ROWS, TALLY) for _ in range(_N_TABLES)]
-        self._n_rows = 0
+        self._n_rows = self._n_late = 0
+        # The long slots of the rows since the last forgetting, and of the stretch before those.
+        self._newer = self._older = np.empty(0, np.int64)
+        self._forgotten = np.empty(0, np.int64)
+
+    @property
+    def notes(self) -> list[str]:
+        """Say how many rows started near a time of which some tallies had been forgotten."""
+        late = f"{units.count(self._n_late, 'row')} came over {REMEMBERED_ROWS:,} rows after others"
+        return [f"{late} that started near them, so may have low window counts"] * bool(
+            self._n_late
+        )
 
     def counts(
         self,
@@ -81,6 +89,8 @@ class Windows:
             for table, (keys, slots), own in zip(self._tables, groups, counts, strict=True):
                 count_neighbours(table, keys[part], slots[part], *outcomes, own[part])
             self._n_rows += len(short[part])
+            self._n_late += int(np.isin(long[part], self._forgotten).sum())
+            self._newer = np.union1d(self._newer, long[part])
             if self._n_rows % REMEMBERED_ROWS == 0:
                 self._forget()
             start = part.stop
@@ -103,6 +113,9 @@ class Windows:
         }
 
     def _forget(self) -> None:
+        near = self._older[:, None] + [-1, 0, 1]
+        self._forgotten = np.union1d(self._forgotten, near)[-_MAX_FORGOTTEN_SLOTS:]
+        self._older, self._newer = self._newer, self._newer[:0]
         spare = np.empty_like(self._tables[0])
         for at, table in enumerate(self._tables):
             spare.view(np.uint8).fill(0)
