@@ -15,6 +15,8 @@ import jsonschema
 import pytest
 
 from bitsleuth import flows
+from bitsleuth.flows import alerts
+from bitsleuth.readers.logs import streams
 from examples.make_connections import conn_log
 
 ROOT = Path(__file__).parent.parent
@@ -75,11 +77,37 @@ def test_the_first_saved_model_still_names_known_attacks_and_not_new_ones(run):
         (each["label"], each["score"], each["reason"]) for each in done.records
     ]
 
-    alerts = sorted((r for r in done.records if r["label"] != "benign"), key=lambda r: -r["score"])
+    found = sorted((r for r in done.records if r["label"] != "benign"), key=lambda r: -r["score"])
     text = run("score", SAVED, "-", "--top", 5, stdin=WEDNESDAY.read_bytes()).stdout.decode()
     shown = [int(line.split()[2][:-1]) for line in text.splitlines() if line.startswith("- row")]
-    assert shown == [each["row"] for each in alerts[:5]]
-    assert f"{len(alerts) - 5} more" in text
+    groups = {}
+    for each in found:
+        key = each["identifiers"]["id.orig_h"], each["label"], each["rule"]
+        groups.setdefault(key, []).append(each["row"])
+    worst = list(groups.items())[:5]
+    assert shown == [rows[0] for _, rows in worst]
+    assert f"{len(worst[0][1]) - 1} more from {worst[0][0][0]} with this label and rule" in text
+    assert f"{len(found) - sum(len(rows) for _, rows in worst)} more, with no higher" in text
+
+
+def test_one_scan_does_not_hide_other_alerts(run):
+    text = run("score", SAVED, WEDNESDAY).stdout.decode()
+    assert text.count(": scan (") <= 4 and ": guessing (" in text and "198.51.100.7" in text
+
+
+def test_groups_do_not_depend_on_batches_and_their_memory_is_bounded(monkeypatch):
+    def ranked():
+        worst = alerts.WorstGroups(3)
+        for scores in flows.score(flows.FlowModel.load(SAVED), WEDNESDAY):
+            worst.add(scores)
+        return worst.alerts, worst.sizes, worst.are_sizes_whole
+
+    whole = ranked()
+    monkeypatch.setattr(streams, "CHUNK_BYTES", 9000)
+    assert ranked() == whole and whole[2]
+    monkeypatch.setattr(alerts, "MAX_COUNTED_GROUPS", 1)
+    kept, sizes, are_whole = ranked()
+    assert kept == whole[0] and len(sizes) <= 4 and not are_whole
 
 
 def test_calibrating_sets_the_rate_and_a_quiet_log_exits_0(run, tmp_path):

@@ -6,6 +6,7 @@ import json
 import pickle
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,8 +15,9 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from bitsleuth import flows
-from bitsleuth.core.errors import InputError, ModelError, UsageError
+from bitsleuth.core.errors import BitsleuthError, InputError, ModelError, UsageError
 from bitsleuth.flows import sampling
+from bitsleuth.flows.boosting import boost, forest_of
 from bitsleuth.flows.fitting import hold_out
 from bitsleuth.flows.gathering import gather
 from bitsleuth.flows.grid import Field, Grid
@@ -233,3 +235,45 @@ def test_a_model_whose_parts_do_not_fit_is_refused(damage, tmp_path):
     file.save(tmp_path / "m.npz")
     with pytest.raises(ModelError, match="rebuild it"):
         flows.FlowModel.load(tmp_path / "m.npz")
+
+
+def test_a_note_on_many_logs_comes_once_and_later_columns_are_not_dropped_in_silence():
+    sizes = np.random.default_rng(0).integers(0, 999, (3, 50))
+    later = [table(size=own, ttl=own % 7, gap=own % 5) for own in sizes[1:]]
+    _, training = flows.train([table(size=sizes[0], ttl=sizes[0] % 7), *later])
+    assert [note for note in training.notes if "gap" in note] == [
+        "table.csv, table.csv: gap went unused, since the first log has none"
+    ]
+
+
+def test_calibrating_on_another_layout_ends_the_advice_to(tmp_path):
+    model, log = flows.FlowModel.load(SAVED), tmp_path / "conn.log"
+    model = replace(model, settings=replace(model.settings, layout="argus"))
+    log.write_text(conn_log(1, 200, ()))
+    for is_advised in (True, False):
+        reading = flows.Reading(log)
+        list(flows.score(model, reading))
+        assert any("flows calibrate" in note for note in reading.notes) == is_advised
+        model, _ = flows.calibrate(model, log)
+
+
+@pytest.mark.parametrize("change", ["renamed", "moved"])
+def test_trees_that_scikit_learn_keeps_otherwise_are_refused(change):
+    cells = np.random.default_rng(0).integers(0, 9, (200, 2), np.uint8)
+    classes, is_category = (cells[:, 0] > 4).astype(int), np.zeros(2, bool)
+    booster = boost(cells, is_category, classes, np.ones(200), 0, 5)
+    later = SimpleNamespace(decision_function=booster.decision_function)
+    if change == "moved":
+        later._predictors, later._baseline_prediction = booster._predictors, np.array([3.0])
+    with pytest.raises(BitsleuthError, match="--classifier granular"):
+        forest_of(later, cells, is_category, classes)
+
+
+@pytest.mark.parametrize("host", ["10.0.0.1", 'a"b', "a\\b", "é", "\x1b[2J", "=1+1"])
+def test_identifiers_are_escaped_only_when_they_need_it(host):
+    rows = {"size": np.arange(300) % 7, "ttl": np.arange(300) % 5}
+    model, _ = flows.train(table(src_ip=["x"] * 300, **rows))
+    (scores,) = flows.score(model, table(src_ip=[host, f" {host} "], size=[1e9] * 2, ttl=[1, 1]))
+    shown = [json.loads(line)["identifiers"] for line in json_lines(scores).splitlines()]
+    assert shown == [{"src_ip": host}] * 2
+    assert b"\x1b" not in csv_lines(scores)

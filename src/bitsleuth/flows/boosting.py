@@ -7,6 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bitsleuth.core.arrays import Array
+from bitsleuth.core.errors import BitsleuthError
 from bitsleuth.models.forests import EVERY_LEAF, N_CELLS, N_LEAVES, POINT, Forest
 
 N_ROUNDS = 60
@@ -18,6 +19,7 @@ _LEARNING_RATE = 0.2
 _FIELD_SHARE = 0.3
 _LEAST_FIELDS = 5
 _MAX_LEAF_ROWS = 20
+_N_PROBED_ROWS = 500
 
 
 def boost(
@@ -51,7 +53,24 @@ def boost(
 
 def forest_of(booster: Any, cells: Array, is_category: Array, classes: Array) -> Forest:
     """Return the same trees as tables, with the counts of the rows that they were fitted to."""
-    # scikit-learn has no public view of these trees. A test holds the two to the same scores.
+    probe = np.ascontiguousarray(cells[:: 1 + len(cells) // _N_PROBED_ROWS])
+    expected = POINT * booster.decision_function(probe).reshape(len(probe), -1)
+    # scikit-learn has no public view of its trees, so any release may change what is read here.
+    cause = (
+        "has trees that this release cannot read; upgrade bitsleuth, or use --classifier granular"
+    )
+    try:
+        forest = _tabulated(booster, cells, is_category)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise BitsleuthError("scikit-learn", cause) from error
+    totals = forest.totals(forest.leaves(probe))[:, -expected.shape[1] :]
+    # Each tree's points are rounded.
+    if np.abs(totals - expected).max() > forest.points.shape[1]:
+        raise BitsleuthError("scikit-learn", cause)
+    return _described(forest, cells, classes)
+
+
+def _tabulated(booster: Any, cells: Array, is_category: Array) -> Forest:
     by_output = list(zip(*booster._predictors, strict=True))
     shape = (len(by_output), len(by_output[0]), N_LEAVES)
     seen = {field: np.unique(cells[:, field]) for field in np.flatnonzero(is_category).tolist()}
@@ -61,13 +80,12 @@ def forest_of(booster: Any, cells: Array, is_category: Array, classes: Array) ->
         for number, tree in enumerate(trees):
             _tabulate(tree, seen, masks[:, :, output, number], values[output, number])
     values[:, 0] += booster._baseline_prediction.reshape(-1, 1)
-    forest = Forest(
+    return Forest(
         masks.reshape(len(masks), N_CELLS, -1),
         np.rint(POINT * values).astype(np.int32),
         np.empty(0),
         np.empty(0),
     )
-    return _described(forest, cells, classes)
 
 
 def _tabulate(tree: Any, seen: dict[int, Array], masks: Array, values: Array) -> None:

@@ -180,8 +180,9 @@ def calibrate(
     check_rate(false_alarms)
     before, reading = model.settings, Reading.of(data)
     rate = next(each for each in (false_alarms, before.false_alarms, 0.01) if each is not None)
-    tally, n_alerts, n_attacks = Tally(), 0, 0
-    for _, batch, verdicts in judged(model, reading, model.check, label):
+    tally, n_alerts, n_attacks, layouts = Tally(), 0, 0, Counter[str]()
+    for log, batch, verdicts in judged(model, reading, model.check, label):
+        layouts[log.layout] += len(batch)
         is_normal = _are(_truths(model, batch, normal), before.classes[0], MISSING)
         tally.add((verdicts.suspicions + verdicts.novelties // before.novelty_divisor)[is_normal])
         n_alerts += int((verdicts.labels[is_normal] > 0).sum())
@@ -190,7 +191,9 @@ def calibrate(
         raise InputError(reading.name, "gave no normal or unlabelled rows; see --normal")
     threshold = tally.threshold(rate)
     notes = [f"{units.count(n_attacks, 'row')} labelled as attacks left out"] * bool(n_attacks)
-    settings = replace(before, false_alarms=rate, threshold=threshold)
+    settings = replace(
+        before, layout=layouts.most_common(1)[0][0], false_alarms=rate, threshold=threshold
+    )
     return replace(model, settings=settings), Calibration(
         input=reading.name,
         error=reading.shortfall,

@@ -12,6 +12,7 @@ from bitsleuth.flows.reading import Reading, check_columns
 from bitsleuth.flows.sampling import Rows, Sampler, fingerprints
 from bitsleuth.flows.screening import is_measured, objection
 from bitsleuth.readers.logs import MISSING, Column, Kind, Log
+from bitsleuth.readers.logs.log import CONNECTION_SCHEMA
 from bitsleuth.readers.logs.records import key_of
 from bitsleuth.readers.logs.tables import LABEL_NAMES
 
@@ -75,6 +76,12 @@ def gather(
             if unread and not log.label:
                 cause = f"has labels in {unread[0]} and {logs[0].name} has not; name it first"
                 raise InputError(log.name, cause)
+            known = {each.name for each in logs[0].columns}
+            extra = [c.spelling for c in log.columns if c.name not in known and c != log.label]
+            if extra and log.schema != CONNECTION_SCHEMA:
+                reading.note(
+                    log, f"{units.listed(extra)} went unused, since the first log has none"
+                )
         else:
             ignored, _ = _named(log, ignore, "--ignore"), _named(log, keep, "--keep")
             wanted = [each for each in log.columns if each not in ignored]

@@ -72,6 +72,8 @@ class Settings:
 
     Attributes
     ----------
+    layout
+        That of the logs on which the threshold was set.
     classes
         The normal class, then the attacks.
     label, normal

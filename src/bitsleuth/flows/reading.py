@@ -31,8 +31,6 @@ class Reading:
 
     Attributes
     ----------
-    notes
-        What the readers assumed or passed over.
     input_faults
         Why any input was not read to its end.
     """
@@ -50,7 +48,7 @@ class Reading:
             else:
                 self.inputs += find_sources([os.fspath(each)])
         self._on_fault, self._on_progress = on_fault, on_progress
-        self.notes: list[str] = []
+        self._inputs_by_note: dict[str, list[str]] = {}
         self.input_faults: list[InputError] = []
         self.n_rows = self.n_bad_rows = 0
 
@@ -63,6 +61,15 @@ class Reading:
     def name(self) -> str:
         """What to call the inputs together."""
         return units.listed([each.name for each in self.inputs], 2)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed or passed over. A note that fits several inputs comes once."""
+        return [f"{units.listed(names, 2)}: {note}" for note, names in self._inputs_by_note.items()]
+
+    def note(self, log: Log, note: str) -> None:
+        """Add to `notes`."""
+        self._inputs_by_note.setdefault(note, []).append(log.name)
 
     @property
     def may_wait(self) -> bool:
@@ -92,7 +99,8 @@ class Reading:
                     for batch in log.batches():
                         self._count(log, batch, self.n_bad_rows - n_earlier)
                         yield log, batch
-                self.notes += [f"{log.name}: {note}" for note in log.notes]
+                for note in log.notes:
+                    self.note(log, note)
             except InputError as error:
                 self.input_faults.append(error)
                 self._report(error)

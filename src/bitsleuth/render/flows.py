@@ -19,7 +19,7 @@ from bitsleuth.render.document import (
 )
 
 if TYPE_CHECKING:
-    from bitsleuth.flows.alerts import Worst
+    from bitsleuth.flows.alerts import WorstGroups
 
 GREEN, ORANGE = Swatch((0, 158, 115), "+"), Swatch((213, 94, 0), "!")
 PURPLE = Swatch((130, 110, 210), "?")
@@ -109,15 +109,21 @@ def calibration_layout(result: Calibration) -> Iterator[Block]:
     )
 
 
-def alerts_layout(worst: "Worst", source: str) -> Iterator[Block]:
-    """Yield the worst alerts, and then a count of all."""
-    for alert in worst.alerts:
+def alerts_layout(worst: "WorstGroups", source: str) -> Iterator[Block]:
+    """Yield the worst alert of each group, and then a count of all."""
+    for alert, group in zip(worst.alerts, worst.groups, strict=True):
         aside = f"score {alert.score:.1f}, rule {alert.rule}, decided by {alert.component}"
         swatch = PURPLE if alert.label == UNKNOWN else ORANGE
         yield Heading(f"{alert.input} row {alert.row}", alert.label, swatch, aside)
         where = " ".join(f"{name}={value}" for name, value in alert.identifiers.items() if value)
-        yield _fields(("which", [where] * bool(where)), ("why", [alert.reason]))
-    n_alerts, n_shown = worst.counts.total(), len(worst.alerts)
+        n_alike, origin = worst.sizes[group] - 1, f" from {group[0]}" * bool(group[0])
+        alike = "at least " * (not worst.are_sizes_whole) + f"{n_alike:,} more{origin}"
+        yield _fields(
+            ("which", [where] * bool(where)),
+            ("why", [alert.reason]),
+            ("also", [f"{alike} with this label and rule"] * bool(n_alike)),
+        )
+    n_alerts, n_shown = worst.counts.total(), sum(worst.sizes[group] for group in worst.groups)
     answer = f"{units.count(n_alerts, 'alert')} in {units.count(worst.n_rows, 'row')}"
     yield Heading(source, answer, ORANGE if n_alerts else GREEN)
     more = f"{n_alerts - n_shown:,} more, with no higher score; see --top, --json or --csv"

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from bitsleuth.core.errors import OutputError
-from bitsleuth.flows.alerts import Worst
+from bitsleuth.flows.alerts import WorstGroups
 from bitsleuth.flows.scoring import Scores
 from bitsleuth.render.console import print_output
 from bitsleuth.render.flows import alerts_layout
@@ -18,8 +18,8 @@ MAX_HELD_SECONDS = 15
 def print_alerts(
     batches: Iterable[Scores], source: str, most: int, clear: Callable[[], None], *, is_live: bool
 ) -> int:
-    """Print the `most` worst alerts of each stretch of rows, and return how many there were."""
-    worst, lock, timer = Worst(most), threading.Lock(), None
+    """Print the `most` worst groups of each stretch of rows, and return the number of alerts."""
+    worst, lock, timer = WorstGroups(most), threading.Lock(), None
     n_alerts, since = 0, time.monotonic()
     failures: list[Exception] = []
 
@@ -29,7 +29,7 @@ def print_alerts(
             if worst.counts or (even_if_quiet and worst.n_rows):
                 clear()
                 print_output("\n".join(to_lines(alerts_layout(worst, source))))
-                worst = Worst(most)
+                worst = WorstGroups(most)
             since = time.monotonic()
 
     def show_from_timer() -> None:
