@@ -17,22 +17,29 @@ Value = TypeVar("Value")
 
 _PROGRESS_SECONDS = 0.1
 _UPLOAD = re.compile(r"upload-[0-9a-f]{16}")
+_WRITING = threading.Lock()
 
 
 class Reply:
     """Sends messages at once, from any thread, with uploads called what the user calls them."""
 
     def __init__(self, stream: BinaryIO, names: Mapping[str, str]) -> None:
-        self._stream, self._names, self._lock = stream, names, threading.Lock()
+        self._stream, self._names = stream, names
         self._stage, self._next_progress = "", 0.0
 
     def send(self, kind: str, content: bytes = b"", **values: Any) -> None:
         """Send one event, and after it any content."""
-        with self._lock:
+        with _WRITING:
             self._stream.write(wire.event(kind, has_content=bool(content), **values))
             if content:
                 self._stream.write(wire.LENGTH.pack(len(content)))
                 self._stream.write(content)
+            self._stream.flush()
+
+    def end(self) -> None:
+        """Say that the job is over."""
+        with _WRITING:
+            self._stream.write(wire.END)
             self._stream.flush()
 
     def named(self, value: Value) -> Value:

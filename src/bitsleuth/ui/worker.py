@@ -13,9 +13,9 @@ import threading
 import traceback
 from typing import Any, BinaryIO
 
+from bitsleuth.core import notices
 from bitsleuth.core.errors import BitsleuthError
 from bitsleuth.core.parallel import use_cores
-from bitsleuth.ui import wire
 from bitsleuth.ui.form import Form
 from bitsleuth.ui.reply import Reply
 from bitsleuth.ui.workers import QUICK_PAGE
@@ -45,8 +45,7 @@ def _do(page: str, job: dict[str, Any], answers: BinaryIO) -> None:
     except Exception as error:  # A fault of ours must still reach the page.
         traceback.print_exc()
         reply.error(f"bitsleuth failed with {type(error).__name__}; its terminal has the details.")
-    answers.write(wire.END)
-    answers.flush()
+    reply.end()
 
 
 def main(page: str, folder: str, n_jobs: str) -> None:
@@ -54,6 +53,7 @@ def main(page: str, folder: str, n_jobs: str) -> None:
     # Whatever a library prints must not get among the messages.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    notices.listen(lambda text: Reply(answers, {}).progress(text[:1].upper() + text[1:]))
     use_cores(int(n_jobs) or None)
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=[jobs, folder], daemon=True).start()

@@ -102,6 +102,7 @@ class Workers:
         """Yield a worker, which is ended if the block leaves its job unfinished."""
         worker = self._idle.pop(page, None)
         if not (worker and worker.is_ready):
+            self._all.discard(worker)
             worker = await self._start(page)
         try:
             yield worker

@@ -14,7 +14,7 @@ async function loadTargets(page) {
   try {
     for await (const event of job("audit/targets")) {
       if (event.kind === "error") throw new Error(event.text);
-      targets = event.targets;
+      targets = event.targets ?? targets;
     }
   } catch (error) {
     targetsLoaded = undefined;
