@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -156,6 +156,13 @@ class Scanner:
             liquid_engine=trained if is_same else None,
             plans=saved.plans,
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Go to a worker as a saved set would: with the plans, from which the tables follow."""
+        plans = {kind: engine.plan for kind, engine in self._search.engines.items()}
+        make = partial(Scanner, jobs=self.jobs, liquid_engine=self.liquid_engine, plans=plans)
+        signatures = SignatureSet(self.signatures, self.left_out)
+        return make, (signatures, self.near, self.engine, self.confirm)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the compiled set, for `from_file` to open."""
