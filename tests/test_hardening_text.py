@@ -4,10 +4,11 @@ import random
 
 import pytest
 
-from bitsleuth.core.errors import InputError
+from bitsleuth.core.errors import InputError, LimitError
 from bitsleuth.readers.bitstreams import BitStream
 from bitsleuth.readers.ciphertexts import read_ciphertexts
 from bitsleuth.readers.files import Source
+from bitsleuth.readers.tables import MAX_TABLE_COLUMNS, Table
 from bitsleuth.scan import Scanner
 from bitsleuth.scan.signatures import read_signatures
 
@@ -101,3 +102,8 @@ def test_two_columns_or_a_typing_slip_is_no_title(first, saved):
     path = saved(f"{first}\n" + "".join(f"{each.hex()},{each.hex()}\n" for each in RECORDS))
     with pytest.raises(InputError, match="line 1, column"):
         read_ciphertexts(path, None)
+
+
+def test_a_table_with_too_many_columns_is_refused():
+    with pytest.raises(LimitError, match="columns"):
+        Table(Source("wide", content=b"1," * MAX_TABLE_COLUMNS + b"1"))

@@ -33,12 +33,20 @@ class _LazyGroup(click.Group):
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except BrokenPipeError:  # From --help or --version.
+            discard(sys.stdout)
+            ctx.exit(EXIT_DONE)
+
     def invoke(self, ctx: click.Context) -> object:
         # click would exit with 1, which here means that something was found. A gate that was
         # cut short has not examined its input, so must not pass it either.
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
+            discard(sys.stdout)
             return EXIT_BAD_INPUT if ctx.invoked_subcommand in _GATES else EXIT_DONE
 
 

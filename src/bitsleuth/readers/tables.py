@@ -18,6 +18,8 @@ from bitsleuth.formats.text import as_text, text_encoding
 from bitsleuth.readers.files import Source
 from bitsleuth.readers.numbers import NumberStyle, is_number
 
+MAX_TABLE_COLUMNS = 100_000
+
 # Commas may be decimal marks and spaces may be in names, so they win no ties.
 _SEPARATORS = "\t;|, "
 _HEAD_ROWS = 200
@@ -170,6 +172,8 @@ class Table:
         separator = find_separator(data)
         self._rest = split_rows(data, separator, self.name)
         head = list(islice(self._rest, _HEAD_ROWS))
+        if any(len(cells) > MAX_TABLE_COLUMNS for _, cells in head):
+            raise LimitError(self.name, f"is over the limit of {MAX_TABLE_COLUMNS:,} columns")
         self._header, self._head = find_header(head, known_names, self.name)
         if n_titles := len(head) - len(self._head) - bool(self._header):
             self.notes.append(f"{units.count(n_titles, 'line')} above the table went unread")
