@@ -9,6 +9,7 @@ demo: $(VENV)/.with-base
 	$(BIN)/bitsleuth identify examples/cryptogram.txt
 	$(BIN)/bitsleuth identify --map examples/firmware.img
 	$(BIN)/bitsleuth audit oracle --target gsw-no-mod-q || test $$? = 1
+	$(BIN)/bitsleuth triage examples/office.pcap -s examples/signatures.ndb || test $$? = 1
 
 test: $(VENV)/.with-test
 	$(BIN)/python -m pytest

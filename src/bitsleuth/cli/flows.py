@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bitsleuth.cli import EXIT_BAD_INPUT, EXIT_DONE, EXIT_FOUND
-from bitsleuth.cli.options import PlotPath, given, jobs_option, json_option, scheduler_option
+from bitsleuth.cli.options import (
+    PlotPath,
+    check_outputs,
+    given,
+    html_option,
+    jobs_option,
+    json_option,
+    scheduler_option,
+)
 from bitsleuth.core.errors import InputError, LimitError
 from bitsleuth.core.output import check_output
 from bitsleuth.core.results import Result
@@ -224,22 +232,33 @@ def rules(model: Path, full: bool, as_json: bool) -> int:
     type=PlotPath(),
     help="Draw the confusion matrix, the ROC curve and accuracy by rules, as a PNG or SVG file.",
 )
+@html_option
 @json_option
 @jobs_option
 @scheduler_option
 def evaluate(
-    model: Path, data: tuple[str, ...], plot: Path | None, as_json: bool, **options: Any
+    model: Path,
+    data: tuple[str, ...],
+    plot: Path | None,
+    html: Path | None,
+    as_json: bool,
+    **options: Any,
 ) -> int:
     """Measure MODEL on labelled logs that it was not trained on."""
     from bitsleuth import flows
     from bitsleuth.render.flows import evaluation_charts, evaluation_layout
 
     loaded = flows.FlowModel.load(model)
-    if plot:
-        check_output(plot, [str(model)])
-    with _reading(data, "Evaluating", plot) as (reading, bar):
+    check_outputs([str(model)], plot=plot, page=html)
+    with _reading(data, "Evaluating", plot, html) as (reading, bar):
         result = flows.evaluate(loaded, reading, **options)
         status = _report(result, evaluation_layout, bar, as_json)
+    if html:
+        from bitsleuth.render.flows_plots import evaluation_picture
+        from bitsleuth.render.html import Page
+
+        pictures = map(evaluation_picture, evaluation_charts(result))
+        Page("flows evaluate").add(result, [*evaluation_layout(result), *pictures]).save(html)
     if plot:
         from bitsleuth.render.flows_plots import save_evaluation
 

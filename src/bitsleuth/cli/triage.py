@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     "--max-suspects",
     metavar="N",
     type=click.IntRange(1),
-    help="Most keyed or encoded streams to identify in a capture.  [default: 5000]",
+    help="Most keyed or encoded streams to identify in a capture.  [default: 2000]",
 )
 @click.option(
     "--max-bytes",

@@ -6,9 +6,9 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from bitsleuth.render.document import Confusion
+from bitsleuth.render.document import Confusion, Picture
 from bitsleuth.render.flows import Lines
-from bitsleuth.render.plots import _draw_confusion, figure_at
+from bitsleuth.render.plots import _draw_confusion, chart_picture, figure_at, picture
 
 _PANEL_INCHES = 5.2
 
@@ -34,6 +34,14 @@ def _draw_lines(axes: Axes, chart: Lines) -> None:
         axes.legend(loc="lower right", frameon=False)
 
 
+def _draw(axes: Axes, chart: Confusion | Lines) -> None:
+    axes.set_title(chart.title, size=11)
+    if isinstance(chart, Confusion):
+        _draw_confusion(axes, chart)
+    else:
+        _draw_lines(axes, chart)
+
+
 def save_evaluation(charts: Sequence[Confusion | Lines], path: Path) -> None:
     """Draw the charts side by side."""
     n_names = max(len(each.truths) for each in charts if isinstance(each, Confusion))
@@ -42,8 +50,11 @@ def save_evaluation(charts: Sequence[Confusion | Lines], path: Path) -> None:
         for axes, chart in zip(
             figure.subplots(1, len(charts), squeeze=False)[0], charts, strict=True
         ):
-            axes.set_title(chart.title, size=11)
-            if isinstance(chart, Confusion):
-                _draw_confusion(axes, chart)
-            else:
-                _draw_lines(axes, chart)
+            _draw(axes, chart)
+
+
+def evaluation_picture(chart: Confusion | Lines) -> Picture:
+    """Draw one chart for a page."""
+    if isinstance(chart, Confusion):
+        return chart_picture(chart)
+    return picture(chart.title, 8, 4, lambda axes: _draw(axes, chart))

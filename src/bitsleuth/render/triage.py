@@ -34,7 +34,7 @@ _LOOKS = {
     "dns": "a DNS header, on a DNS port",
     "too-short": "under 16 bytes",
 }
-_COUNTED = {"conflict": "conflicts", "flow-alert": "connections", "novel-flow": "connections"}
+_COUNTED = {"conflict": "conflicts in it", "flow-alert": "such alerts from this host"}
 
 
 def _where(finding: Finding) -> str:
@@ -61,7 +61,7 @@ def _finding_rows(finding: Finding, reveal: bool) -> Iterator[tuple[str, list[st
     if finding.size_bytes is not None:
         yield "size", [units.size(finding.size_bytes)]
     if finding.count > 1:
-        yield _COUNTED.get(finding.kind, "streams"), [f"{finding.count:,} like this one"]
+        yield "in all", [f"{finding.count:,} {_COUNTED.get(finding.kind, 'such streams in it')}"]
     yield "signatures", _at_most(list(map(_hit_line, finding.matches)), _MAX_SHOWN_HITS)
     if found := finding.identification:
         yield from identify.rows(found if reveal else masked(found))
@@ -82,7 +82,9 @@ def _verdict(report: Triage) -> Heading:
     aside = ", ".join(f"{count:,} {name}" for name, count in counts.items())
     if report.verdict == "found":
         answer = units.count(len(report.findings) - report.severities["low"], "finding")
-        return Heading(report.input, f"{answer} to look at", SEVERITY_SWATCHES[next(iter(counts))], aside)
+        return Heading(
+            report.input, f"{answer} to look at", SEVERITY_SWATCHES[next(iter(counts))], aside
+        )
     if report.faults:
         answer = "nothing found in what could be examined"
         return Heading(report.input, answer, SEVERITY_SWATCHES["low"], aside)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 from bitsleuth.render.document import Picture, Swatch
 from bitsleuth.render.identify import FAMILY_SWATCHES
@@ -73,6 +73,8 @@ def _draw_contents(axes: Axes, report: Triage) -> None:
     axes.set_title("What was identified; findings are ringed", loc="left", size=11)
     axes.set(xscale="log", xlabel="size", ylabel="entropy in bits a byte", ylim=(0, 8.5))
     axes.xaxis.set_major_formatter(EngFormatter("B"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_xlim(min(10, *axes.get_xlim()), max(10_000, 2 * axes.get_xlim()[1]))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(**_LEGEND)
 

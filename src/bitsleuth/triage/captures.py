@@ -26,7 +26,8 @@ from bitsleuth.scan.captures import scan_streams
 from bitsleuth.triage.connections import Connections
 from bitsleuth.triage.contents import examine_content
 from bitsleuth.triage.matching import Matching
-from bitsleuth.triage.result import Examination, Place, Timeline
+from bitsleuth.triage.ranking import cipher_kind
+from bitsleuth.triage.result import Examination, Place, Subject, Timeline
 from bitsleuth.triage.screen import SCREENED_BYTES, Look
 from bitsleuth.triage.settings import Progress, Settings
 from bitsleuth.triage.shortlist import HEAD_BYTES, Shortlist, Stream
@@ -128,13 +129,22 @@ def _identify(
         for look, count in zip(Look, shortlist.n_by_look, strict=True)
         if count
     }
-    _report_left_out(shortlist, chosen, into)
+    _report_left_out(shortlist, chosen, into, settings)
 
 
-def _report_left_out(shortlist: Shortlist, chosen: list[Stream], into: Examination) -> None:
+def _gave_anything(subject: Subject, settings: Settings) -> bool:
+    """Say whether a stream gave a cipher, or content that the scan needs to see."""
+    if subject.hits or (settings.scanner and subject.identification.layers):
+        return True
+    return cipher_kind(subject) not in (None, "maybe-obscured")
+
+
+def _report_left_out(
+    shortlist: Shortlist, chosen: list[Stream], into: Examination, settings: Settings
+) -> None:
     pairs = [pair for pair in zip(chosen, into.subjects, strict=True) if pair[0].look < Look.RANDOM]
     n_tried = Counter(stream.group for stream, _ in pairs)
-    fruitful = {stream.group for stream, subject in pairs if subject.steps}
+    fruitful = {stream.group for stream, subject in pairs if _gave_anything(subject, settings)}
     n_left = int(shortlist.n_by_look[: Look.RANDOM].sum()) - len(pairs)
     n_cleared = sum(
         int(shortlist.n_by_group[group]) - count

@@ -1,6 +1,7 @@
 """Scoring a capture's connections with a model, or else by how unlike the others they are."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from bitsleuth.core import units
 from bitsleuth.core.errors import InputError
@@ -12,11 +13,10 @@ from bitsleuth.readers.logs.log import CONNECTION_SCHEMA
 from bitsleuth.triage.result import Examination, Finding, Place
 
 MIN_COMPARED_CONNECTIONS = 30
-MAX_PROFILED_CONNECTIONS = 200_000
+MAX_PROFILED_CONNECTIONS = 100_000
 N_NOVEL = 5
 
 _KEPT_ALERTS = 500
-_KEPT_NOVEL = 100
 
 
 class Connections:
@@ -28,7 +28,7 @@ class Connections:
         self._log = Log(name, "pcap", CONNECTION_SCHEMA, self._builder.columns, [], no_batches)
         if model:
             model.check(self._log)
-        self._worst = Worst(_KEPT_ALERTS) if model else Worst(_KEPT_NOVEL, alerts_only=False)
+        self._worst = Worst(_KEPT_ALERTS)
         self._held: list[Flows] = []
         self._n_held = 0
         self._notes: list[str] = []
@@ -77,7 +77,9 @@ class Connections:
         reason = "too few"
         if self._n_held >= MIN_COMPARED_CONNECTIONS:
             try:
-                self._model, _ = train(replay(self._log, (flows.batch for flows in held)))
+                model, _ = train(replay(self._log, (flows.batch for flows in held)))
+                # Only an alert is told what is odd about it, so every row is to be one.
+                self._model = replace(model, settings=replace(model.settings, threshold=-1))
             except InputError:
                 reason = "too much alike"
         if self._model:
@@ -105,11 +107,11 @@ class Connections:
             label = "" if self._is_own_model else alert.label
             groups.setdefault((alert.identifiers.get("src_addr", ""), label), []).append(alert)
         for (_, label), (alert, *others) in groups.items():
-            flow = {"score": alert.score, "reason": alert.reason}
+            place, flow = self._places[alert.row], {"score": alert.score, "reason": alert.reason}
             if self._is_own_model:
-                kind, summary = "novel-flow", "among the least usual connections of the capture"
+                summary = "among the least usual connections of the capture"
+                yield Finding.at(place, "novel-flow", summary, flow=flow)
             else:
-                kind, summary = "flow-alert", f"the flow model says {label}"
                 flow |= {"label": label, "rule": alert.rule}
-            place = self._places[alert.row]
-            yield Finding.at(place, kind, summary, count=1 + len(others), flow=flow)
+                summary = f"the flow model says {label}"
+                yield Finding.at(place, "flow-alert", summary, count=1 + len(others), flow=flow)

@@ -1,5 +1,6 @@
 """Identifying one stream or file, and scanning whatever can be peeled or decrypted from it."""
 
+import string
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -111,7 +112,10 @@ def examine_content(
         else:
             level = run(level.content)
     entropy = entropy_bits(byte_counts(as_array(head))) if head else 0.0
-    shortfall = "; ".join(shortfalls) or None
     return Subject(
-        place, size_bytes, entropy, _slimmed(found), steps, _is_decrypted(found), hits, shortfall
+        *(place, size_bytes, entropy, _slimmed(found), steps),
+        is_decrypted=_is_decrypted(found),
+        is_printable=not head.translate(None, string.printable.encode()),
+        hits=hits,
+        shortfall="; ".join(shortfalls) or None,
     )

@@ -11,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Any, cast
 from bitsleuth.core import units
 from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import KIB, MIB
+from bitsleuth.core.parallel import single_threaded_algebra
 from bitsleuth.readers.captures.finding import find_capture
 from bitsleuth.readers.files import Source, find_sources
 from bitsleuth.triage.contents import examine_content, hits_of
@@ -89,7 +90,8 @@ def examine(source: Source, settings: Settings, on_progress: Progress = _ignore)
     """
     into = Examination(source.name)
     try:
-        with source.open() as stream:
+        # The products are small, and BLAS threads that wait for a busy core slow them tenfold.
+        with source.open() as stream, single_threaded_algebra():
 
             def on_read() -> None:
                 done = stream.tell() if stream.seekable() else into.totals["bytes"]

@@ -19,6 +19,7 @@ TOTALS = (
 
 # A few shifted letters read as a word by chance, and no false-alarm budget covers that.
 _MIN_CLASSICAL_BYTES = 60
+_SURE_BYTES_PER_KEY_BYTE = 16
 _RANKS = {kind: rank for rank, kind in enumerate(SEVERITIES)}
 
 
@@ -32,11 +33,15 @@ def signature_finding(place: Place, hits: list[Hit], size_bytes: int | None = No
     return Finding.at(place, "signature", summary, matches=hits, size_bytes=size_bytes)
 
 
-def _cipher_kind(subject: Subject) -> str | None:
+def cipher_kind(subject: Subject) -> str | None:
+    """Return the kind of finding that its cipher alone makes, if any."""
     found = subject.identification
     if found.family == "xor":
         # Tables, silence and test patterns also give zeros under some key.
         is_guess = any(each.startswith("the key assumes") for each in found.evidence)
+        # A long key turns a few similar lines of text into any words it likes.
+        is_thin = subject.size_bytes < _SURE_BYTES_PER_KEY_BYTE * found.details["period"]
+        is_guess |= is_thin and subject.is_printable and not found.layers
         is_pattern = any(each["label"] == "repeated-pattern" for each in found.candidates)
         return None if is_pattern else "maybe-obscured" if is_guess else "obscured"
     if found.family == "weak-stream":
@@ -58,7 +63,7 @@ def _cipher_words(found: Identification) -> str:
 
 
 def _finding(subject: Subject) -> Finding | None:
-    found, kind = subject.identification, _cipher_kind(subject)
+    found, kind = subject.identification, cipher_kind(subject)
     cipher = ", then ".join([*found.layers, _cipher_words(found)])
     if subject.hits and subject.is_decrypted:
         kind, summary = "hidden-signature", f"{_names(subject.hits)}, hidden under {cipher}"
@@ -86,7 +91,8 @@ def _merged(findings: Iterable[Finding | None]) -> Iterator[Finding]:
         key = each.identification.details.get("key_hex") if each.identification else None
         names = frozenset(hit.signature for hit in each.matches)
         where = each.input, each.connection, each.part
-        groups.setdefault((*where, each.summary, key, names), []).append(each)
+        what = () if each.severity == "low" else (each.summary, key, names)
+        groups.setdefault((*where, *what), []).append(each)
     for group in groups.values():
         counts: Counter[tuple[str, int]] = Counter()
         for hit in (hit for each in group for hit in each.matches):

@@ -62,6 +62,8 @@ class Subject:
         Every layer and cipher that was undone, outermost first.
     is_decrypted
         Whether any of them was a cipher.
+    is_printable
+        Whether it starts as plain ASCII text, with no control character but white space.
     shortfall
         Why what is inside was not reached in full.
     """
@@ -72,6 +74,7 @@ class Subject:
     identification: Identification
     steps: list[str]
     is_decrypted: bool
+    is_printable: bool
     hits: list[Hit]
     shortfall: str | None
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.core.limits import KIB
+from bitsleuth.formats.compression import unpack
 from bitsleuth.formats.filetypes import FILE_TYPES
 from bitsleuth.identify.budget import MIN_BYTES
 from bitsleuth.kernels.screening import N_LANES, measure_heads
@@ -20,6 +21,8 @@ _MIN_PERIOD_BITS = 20
 _MAX_TEXT_BITS = 5.4
 _MAX_ENCODED_BITS = 6.5
 _MAX_BINARY_BITS = 6.0
+# The evidence a byte when about half of all bytes are one value other than zero.
+_RUN_BITS = 1.5
 _DNS_PORTS = (53, 137, 5353, 5355)
 _HTTP_OPENINGS = (
     *(b"HTTP/1.", b"GET ", b"POST ", b"HEAD ", b"PUT ", b"DELETE ", b"OPTIONS ", b"PATCH "),
@@ -29,6 +32,7 @@ _PACKED_OPENINGS = (
     *(b"\x1f\x8b\x08", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd"),
     *(b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda"),
 )
+_UNPACKED_BYTES = 256
 _FILE_OPENINGS = (
     b"PK\3\4",
     *(magic[:8] for each in FILE_TYPES for magic in each.magics if not each.magic_offset),
@@ -113,11 +117,13 @@ def _by_content(data: Bytes, starts: Array, ends: Array) -> tuple[Array, Array]:
     tests = {
         Look.ENCODED: (encoded < _MAX_ENCODED_BITS) & (encoded < text),
         Look.TEXT: text < _MAX_TEXT_BITS,
-        Look.BINARY: binary < _MAX_BINARY_BITS,
+        # Zeros under a key of one byte are runs, which the models of records allow.
+        Look.BINARY: (binary < _MAX_BINARY_BITS) & (period_bits < _RUN_BITS * (ends - starts)),
         Look.KEYED: period_bits >= _MIN_PERIOD_BITS,
     }
     looks = np.select(list(tests.values()), [int(look) for look in tests], int(Look.RANDOM))
-    return looks, period_bits / (period_bits + ends - starts)
+    # Of the streams that are no suspects, random ones are likeliest to hide a weak cipher.
+    return looks, (period_bits / (period_bits + ends - starts) + (looks == Look.RANDOM)) / 2
 
 
 def screen(data: Bytes, starts: Array, ends: Array, origins: Array) -> tuple[Array, Array]:
@@ -129,6 +135,10 @@ def screen(data: Bytes, starts: Array, ends: Array, origins: Array) -> tuple[Arr
     places = np.flatnonzero(ends - starts >= MIN_BYTES)
     prefixes = data[starts[places, None] + np.arange(_PREFIX_BYTES)]
     looks[places] = _by_opening(prefixes, origins.take(places))
+    # One random stream in 16,384 opens as zlib does.
+    for place in np.flatnonzero(looks == Look.PACKED).tolist():
+        if not unpack(data[starts[place] : ends[place]].tobytes(), _UNPACKED_BYTES):
+            looks[place] = -1
     places = np.flatnonzero(looks < 0)
     if len(places):
         heads = starts[places], np.minimum(ends[places], starts[places] + SCREENED_BYTES)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bitsleuth.flows import FlowModel
     from bitsleuth.scan import Scanner
 
-MAX_SUSPECTS = 5000
+MAX_SUSPECTS = 2000
 MAX_CONTENT_BYTES = 64 * MIB
 
 # It is given the stage, how much of it is done, and out of how much if that is known.
@@ -28,7 +28,7 @@ class Settings:
     false_alarms
         The chance that any of one input's random streams is called obscured.
     max_suspects
-        How many of a capture's keyed or encoded streams `identify` gets. It gets a fifth as many
+        How many of a capture's keyed or encoded streams `identify` gets. It gets a quarter as many
         of the others.
     max_bytes
         How much of one stream or file to decrypt, and how much to unpack from it.

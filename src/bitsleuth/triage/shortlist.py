@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes, as_array
+from bitsleuth.core.errors import OutputError, describe_os_error
 from bitsleuth.core.limits import KIB, MIB
 from bitsleuth.readers.captures.streams import ORIGIN, Part, StreamBatch
 from bitsleuth.triage.screen import SCREENED_BYTES, Look, screen
@@ -16,7 +17,7 @@ HEAD_BYTES = 8 * KIB
 MAX_RANDOM_BYTES = 1 * MIB
 MAX_WAITING_BYTES = 96 * MIB
 MAX_SPOOLED_BYTES = 8192 * MIB
-SUSPECTS_PER_OTHER = 5
+SUSPECTS_PER_OTHER = 4
 
 _GROUP_BITS = 20
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -199,7 +200,11 @@ class Shortlist:
             stream.room_bytes = min(stream.room_bytes, HEAD_BYTES)
         if (size := min(len(piece), stream.room_bytes - offset)) > 0:
             stream.pieces.append((offset, self._spooled_bytes, size))
-            self._spool.write(piece[:size])
+            try:
+                self._spool.write(piece[:size])
+            except OSError as error:
+                cause = f"{describe_os_error(error)}; set TMPDIR to a folder with room"
+                raise OutputError("the temporary file", cause) from error
             self._spooled_bytes += size
 
 
