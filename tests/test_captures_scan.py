@@ -36,7 +36,7 @@ from bitsleuth.readers.captures import (
     versions,
 )
 from bitsleuth.readers.captures.store import Capacity
-from bitsleuth.scan import Scanner
+from bitsleuth.scan import Scanner, placing
 from bitsleuth.scan.captures import reassembler_for, scan_capture, scan_streams
 
 NEEDLE, OTHER = b"a needle to find", b"some other bytes"
@@ -292,8 +292,39 @@ def test_decoding_goes_on_after_a_gap(scanner, pace, rng):
     first = response(gzip.compress(rng.randbytes(300)), "Content-Encoding: gzip").ljust(400, b"\n")
     packets = A.whole(first + response(b"." * 195 + NEEDLE, chunk_bytes=200), 50)
     found = scan(scanner, packets[:3] + packets[4:11] + packets[12:], **pace)
-    assert (found.hits, found.faults) == ([("http-body", 0, 195)], "")
-    assert "past a gap" in found.notes
+    assert found.hits == [("http-body", 0, 195)]
+    assert found.faults == "has 1 HTTP message that cannot be decoded past a gap"
+
+
+def test_chunks_lost_to_a_gap_are_a_fault_and_the_next_response_is_read(scanner, pace):
+    first = response(b"." * 300 + NEEDLE, chunk_bytes=8)
+    packets = A.whole(first + response(gzip.compress(OTHER * 2), "Content-Encoding: gzip"), 100)
+    found = scan(scanner, packets[:3] + packets[4:], **pace)
+    assert found.hits == [("http-body", 1, 0), ("http-body", 1, 16)]
+    assert "past a gap" in found.faults
+
+
+@pytest.mark.parametrize(
+    ("before", "field"),
+    [
+        (b"", "Content-Encoding:\r\n\tgzip"),
+        (response(b"..") + b"Ho HO ho", "Content-Encoding: gzip"),
+    ],
+    ids=["folded", "after a wrong length"],
+)
+def test_untidy_responses_are_decoded(scanner, pace, before, field):
+    message = response(gzip.compress(NEEDLE * 2), "A: b\r\n Content-Length: 1", field)
+    found = scan(scanner, A.whole(before + message), **pace)
+    assert found.hits == [("http-body", 0, 0), ("http-body", 0, 16)]
+
+
+def test_too_many_partial_matches_do_not_end_the_scan(tmp_path, monkeypatch):
+    monkeypatch.setattr(placing, "MAX_HELD_EVENTS", 100)
+    (tmp_path / "set.ndb").write_text(f"Slow:0:EOF-5000:0000\nNeedle:0:*:{NEEDLE.hex()}")
+    capture = io.BytesIO(pcap([A.syn(), A.send(0, bytes(900) + NEEDLE), ip(udp(NEEDLE), 17)]))
+    found = list(scan_capture(Scanner.from_file(tmp_path / "set.ndb"), capture, "test"))
+    assert sorted(part for each in found for part in each.parts) == ["tcp", "udp"]
+    assert "'Slow'" in found[-1].faults[0]
 
 
 @pytest.mark.parametrize("ends", [V6, (A.source, A.destination)])

@@ -95,6 +95,13 @@ def test_bad_inputs_and_captures_keep_their_places():
     assert [each[0] for each in scanned(scanner, sources, raw=True)] == ["first", "missing", "last"]
 
 
+def test_progress_counts_every_byte_of_files_and_captures():
+    contents, sizes = [b"hay", pcap(Sender().whole(bytes(9000))), bytes(9000)], []
+    sources = [Source("c", content=each) for each in contents]
+    assert not scanned(Scanner.from_patterns([b"needle"]), sources, on_progress=sizes.append)
+    assert sum(sizes) == sum(map(len, contents))
+
+
 @pytest.mark.parametrize("line", ["Slow:0:*:0000{-50000}ffff", "Slow:0:EOF-50000:0000"])
 def test_a_limit_met_in_one_file_spoils_nothing_else(tmp_path, monkeypatch, line):
     monkeypatch.setattr(chaining, "MAX_LINKS", 700)

@@ -12,6 +12,7 @@ from bitsleuth.kernels.copying import copy, prefetch_row
 # The fields of a stream that hold its parser. All zeros awaits a message.
 PARSER = [
     *[(name, "u1") for name in ("state", "field", "coding", "is_chunked", "is_response")],
+    ("has_answered", "u1"),
     *[(name, "i8") for name in ("token", "left_bytes", "body_from", "parsed")],
 ]
 # What one run holds of one body: `raw_start` and `raw_end` are offsets in the TCP stream.
@@ -21,7 +22,7 @@ PIECE = np.dtype(
 )
 # A PLAIN body is neither chunked nor compressed.
 IDENTITY, DEFLATE, UNSUPPORTED, PLAIN = range(4)
-UNFINISHED, FINISHED, MALFORMED = range(3)
+UNFINISHED, FINISHED, MALFORMED, INTERRUPTED = range(4)
 
 # The states from _BODY on are inside a body that is being taken out.
 _START, _LOST, _REQUEST_LINE, _SKIPPED_LINE, _NAME, _VALUE, _BODY_START, _PASSED = range(8)
@@ -29,7 +30,7 @@ _BODY, _CHUNK_SIZE, _CHUNK_LINE, _CHUNK = range(8, 12)
 _LENGTH_FIELD, _TRANSFER_FIELD, _CONTENT_FIELD = range(1, 4)
 _ENDLESS = 1 << 58
 _TOKEN_MASK = (1 << 54) - 1
-_CR, _LF, _SPACE = 13, 10, 32
+_TAB, _CR, _LF, _SPACE = 9, 13, 10, 32
 _RESPONSE = np.frombuffer(b"HTTP/1.", np.uint8)
 
 
@@ -63,11 +64,11 @@ def _read_head(parser: Any, data: Bytes, at: int, end: int) -> int:
             if 65 <= byte <= 90:
                 token = (token << 8 | byte) & 0xFFFFFFFF
             elif byte == 47 and token == _HTTP:
-                following = _SKIPPED_LINE
+                following, parser["has_answered"] = _SKIPPED_LINE, True
             elif byte != _LF or token:
                 following = _REQUEST_LINE if byte == _SPACE and token >> 16 else _LOST
             parser["is_response"], parser["left_bytes"] = byte == 47, -1
-            parser["coding"] = parser["is_chunked"] = 0
+            parser["coding"] = parser["is_chunked"] = parser["field"] = 0
         elif state == _REQUEST_LINE:
             if byte == _LF:
                 following = _NAME if token >> 8 == _HTTP_1 else _LOST
@@ -77,6 +78,8 @@ def _read_head(parser: Any, data: Bytes, at: int, end: int) -> int:
             following = _NAME if byte == _LF else state
         elif state == _NAME and byte == _LF:
             following, token = _NAME if token else _BODY_START, 0
+        elif state == _NAME and not token and byte in (_SPACE, _TAB):  # A folded line.
+            following = _VALUE if parser["field"] else _SKIPPED_LINE
         elif state == _NAME and byte == 58:
             parser["field"] = (
                 (token == _CONTENT_LENGTH) * _LENGTH_FIELD
@@ -162,7 +165,8 @@ def take_bodies(
     """Copy out the encoded bodies, or all, less chunk lines. Return how many pieces and marks.
 
     There are at most 3 pieces for each run and 1 for each 12 bytes, and a mark for each piece and
-    each of `marks`. Where it loses its way, the parser tries each segment's start for a message.
+    each of `marks`. Where it loses its way, the parser tries each segment's start for a message
+    and, in a stream that has had a response, every H.
     """
     place = n_pieces = n_marks = mark = 0
     for number in range(len(runs)):
@@ -188,7 +192,8 @@ def take_bodies(
             end, ending = marks[mark]["end"], UNFINISHED
             is_counting = state in (_PASSED, _BODY, _CHUNK)
             if gap and not (is_counting and gap <= parser["left_bytes"]):
-                parser["state"], parser["token"], gap, ending = _START, 0, 0, FINISHED
+                parser["state"], parser["token"], gap = _START, 0, 0
+                ending = INTERRUPTED if state > _BODY else FINISHED
             elif is_counting:
                 size = min(parser["left_bytes"] - gap, end - at)
                 parser["left_bytes"] -= gap + size
@@ -208,7 +213,9 @@ def take_bodies(
             elif state == _LOST:
                 parser["state"], parser["token"] = _START, 0
                 if at != run["fresh"] and marks[max(mark - 1, 0)]["end"] != at:
-                    at = end
+                    at = at if parser["has_answered"] else end
+                    while at < end and data[np.uint64(at)] != _RESPONSE[0]:
+                        at += 1
             elif state == _BODY_START:
                 parser["body_from"] = at + shift
                 _enter_body(parser, data, at, run["end"], takes_plain)

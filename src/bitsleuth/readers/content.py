@@ -105,3 +105,5 @@ class Content(io.RawIOBase):
                 raise
             self._fault = error
         return b"".join(pieces)
+
+    read1 = read

@@ -1,7 +1,7 @@
 """Scanning the streams of a packet capture, and saying where and when each match was sent."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import IO, TYPE_CHECKING, cast
@@ -9,10 +9,12 @@ from typing import IO, TYPE_CHECKING, cast
 import numpy as np
 
 from bitsleuth.core.arrays import Array
-from bitsleuth.readers.captures.packets import read_packets
+from bitsleuth.readers.captures.packets import Packets, read_packets
 from bitsleuth.readers.captures.reassembly import Reassembler
 from bitsleuth.readers.captures.streams import ORIGIN, Conflict, Connection, Part, StreamBatch
+from bitsleuth.scan.chaining import OnLimit
 from bitsleuth.scan.matches import MATCH, Matches
+from bitsleuth.scan.tracking import refuse
 
 if TYPE_CHECKING:
     from bitsleuth.scan.scanner import Scanner
@@ -61,7 +63,12 @@ class CaptureFindings:
         return list(_LABELS[self.origins["part"]])
 
 
-def scan_capture(scanner: "Scanner", stream: IO[bytes], name: str) -> Iterator[CaptureFindings]:
+def scan_capture(
+    scanner: "Scanner",
+    stream: IO[bytes],
+    name: str,
+    on_packets: Callable[[], object] = lambda: None,
+) -> Iterator[CaptureFindings]:
     """Scan a pcap or pcapng stream, and yield what is found as it goes.
 
     Raises
@@ -69,9 +76,17 @@ def scan_capture(scanner: "Scanner", stream: IO[bytes], name: str) -> Iterator[C
     InputError
         If `stream` does not begin as a capture does.
     """
-    reassembler = reassembler_for(scanner)
-    yield from scan_streams(scanner, reassembler.batches(read_packets(stream, name)))
-    yield CaptureFindings(faults=tuple(reassembler.faults), notes=tuple(reassembler.notes))
+
+    def packets() -> Iterator[Packets]:
+        for some in read_packets(stream, name):
+            on_packets()
+            yield some
+
+    reassembler, limits = reassembler_for(scanner), set[str]()
+    batches = reassembler.batches(packets())
+    yield from scan_streams(scanner, batches, lambda _, error: limits.add(str(error)))
+    faults = [*reassembler.faults, *(f"was not scanned in full: {each}" for each in sorted(limits))]
+    yield CaptureFindings(faults=tuple(faults), notes=tuple(reassembler.notes))
 
 
 def reassembler_for(scanner: "Scanner") -> Reassembler:
@@ -85,10 +100,12 @@ def _are_placed(scanner: "Scanner") -> Array:
     return np.array([bool(each.target or each.offset) for each in scanner.signatures], bool)
 
 
-def scan_streams(scanner: "Scanner", batches: Iterable[StreamBatch]) -> Iterator[CaptureFindings]:
+def scan_streams(
+    scanner: "Scanner", batches: Iterable[StreamBatch], on_limit: OnLimit = refuse
+) -> Iterator[CaptureFindings]:
     """Scan all that a `Reassembler` yields. It must have the scanner's `overlap_bytes`."""
     repeats, previous = _Repeats(_are_placed(scanner)), None
-    for scanned, matches in scanner.scan_batches(batches):
+    for scanned, matches in scanner.scan_batches(batches, on_limit):
         batch, conflicts = cast(StreamBatch, scanned), cast(tuple[Conflict, ...], ())
         if batch is not previous:
             if previous:

@@ -59,7 +59,7 @@ def scan_sources(
             yield from _plain_findings(scanner, reader, reader.batches(open_files))
             if reader.capture:
                 name = sources[reader.n_begun - 1].name
-                yield from _capture_findings(scanner, reader.capture, name)
+                yield from _capture_findings(scanner, reader.capture, name, on_progress)
 
 
 class _Reader:
@@ -107,9 +107,9 @@ class _Reader:
             head = stream.read(wanted)
         if not self._raw:
             self.capture, head = find_capture(head, stream, source.name)
-        self._on_progress(len(head))
         if self.capture:
             return
+        self._on_progress(len(head))
         if is_pipe or len(head) >= wanted:
             yield from self._packed()
             yield from self._pieces(number, head, stream, is_pipe)
@@ -165,11 +165,21 @@ def _plain_findings(
     yield from errors(len(reader.sources))
 
 
-def _capture_findings(scanner: Scanner, stream: IO[bytes], name: str) -> Iterator[Findings]:
+def _capture_findings(
+    scanner: Scanner, stream: IO[bytes], name: str, on_progress: Callable[[int], object]
+) -> Iterator[Findings]:
     from bitsleuth.scan.captures import scan_capture
 
+    place = 0
+
+    def advance() -> None:
+        nonlocal place
+        if stream.seekable():
+            on_progress(stream.tell() - place)
+            place = stream.tell()
+
     try:
-        for found in scan_capture(scanner, stream, name):
+        for found in scan_capture(scanner, stream, name, advance):
             yield Findings(name, found.matches, found, "; ".join(found.faults) or None)
     except InputError as error:
         yield Findings(name, error=error.cause if error.source == name else str(error))

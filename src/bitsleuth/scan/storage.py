@@ -72,7 +72,7 @@ def load(paths: Sequence[str | os.PathLike[str]]) -> SavedSet | None:
     """Return the set if `paths` is one saved set, or None if they are files of signatures."""
     saved = [
         name
-        for name in map(os.fspath, paths)
+        for name in (os.fspath(path) for path in paths)
         if os.path.isfile(name) and Source(name).read(len(_ZIP_MAGIC)) == _ZIP_MAGIC
     ]
     if not saved:

@@ -109,6 +109,7 @@ class Bodies:
             if skipped_bytes and body.inflater:
                 body.inflater.stop("broken_bodies")
             elif skipped_bytes:
+                self._ledger.events["broken_bodies"] += ending == http.INTERRUPTED
                 body.size_bytes, body.tail = body.size_bytes + skipped_bytes, b""
             builder.begin(body.number, body.origin, body.size_bytes, body.tail)
             if not count:

@@ -1,7 +1,6 @@
 """Cutting a pcap or pcapng stream into frames, a buffer at a time."""
 
 import struct
-import time
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -13,7 +12,7 @@ from bitsleuth.core.limits import MIB
 from bitsleuth.kernels import frames as walks
 from bitsleuth.kernels.frames import FRAME, INTERFACE, MAX_RECORD_BYTES
 from bitsleuth.readers.captures.magic import HEAD_BYTES, pcap_header, section_order
-from bitsleuth.readers.pipes import is_ready
+from bitsleuth.readers.pipes import read_ready
 
 BUFFER_BYTES = 4 * MIB
 FRAMES_AT_ONCE = 1 << 15
@@ -75,32 +74,22 @@ class Records:
         """Return a new buffer that goes on from `rest`."""
         data = np.empty(len(rest) + BUFFER_BYTES, np.uint8)
         data[: len(rest)] = rest
-        size = len(rest)
         try:
-            for n_read in self._fill(data.data[size:]):
-                size += n_read
-                self._has_ended = not n_read
+            n_read = self._fill(data.data[len(rest) :])
         except (InputError, OSError) as error:
             cause = error.cause if isinstance(error, InputError) else describe_os_error(error)
-            self.fault, self._has_ended = f"was read only in part: {cause}", True
-        return data[:size]
+            self.fault, n_read = f"was read only in part: {cause}", 0
+        self._has_ended = not n_read
+        return data[: len(rest) + n_read]
 
-    def _fill(self, space: memoryview) -> Iterator[int]:
-        """Read until `space` is full or a pipe pauses, and yield each read's size."""
-        stream, deadline = self._stream, time.monotonic() + _LONGEST_FILL_SECONDS
-        if stream.seekable():
-            yield stream.readinto(space)
-            return
-        self._is_quiet = False
-        while len(space) and not (self._has_ended or self._is_quiet):
-            # Unlike readinto1, this does not wait when some bytes are already buffered.
-            wanted_bytes = min(len(space), MIB)
-            piece = getattr(stream, "read1", stream.read)(wanted_bytes)
-            space[: len(piece)] = piece
-            space = space[len(piece) :]
-            yield len(piece)
-            if 0 < len(piece) < wanted_bytes:
-                self._is_quiet = time.monotonic() > deadline or not is_ready(stream)
+    def _fill(self, space: memoryview) -> int:
+        """Read until `space` is full or a pipe pauses, and return how many bytes came."""
+        if self._stream.seekable():
+            return int(self._stream.readinto(space))
+        piece = read_ready(self._stream, len(space), _LONGEST_FILL_SECONDS)
+        space[: len(piece)] = piece
+        self._is_quiet = len(piece) < len(space)
+        return len(piece)
 
     def _walk_blocks(self, data: Bytes, at: int, frames: Array) -> tuple[int, int, int]:
         n = 0

@@ -37,6 +37,7 @@ _FAULTS = {
     ),
     "corrupt_bodies": ("HTTP message", "has {} with damaged compression, unpacked only in part"),
     "bad_chunks": ("HTTP message", "has {} with a broken chunk line, decoded only that far"),
+    "broken_bodies": ("HTTP message", "has {} that cannot be decoded past a gap"),
     "bombs": ("HTTP message", "has {} expanding past the limit, and unpacked only that far"),
     "crowded_bodies": (
         "HTTP message",
@@ -47,7 +48,6 @@ _FAULTS = {
 _NOTES = {
     "pickups": ("TCP stream", "has {} already under way; offsets count from the first byte seen"),
     "gaps": ("gap", "has {} in TCP streams, where packets were not captured"),
-    "broken_bodies": ("HTTP message", "has {} that cannot be unpacked past a gap"),
     "unfinished": ("datagram", "has {} with fragments missing, scanned in pieces"),
     "uncompared": (
         "TCP segment",

@@ -10,6 +10,8 @@ from bitsleuth.kernels.grams import file_grams
 from bitsleuth.scan.exact.planning import Plan, make_plan
 from bitsleuth.scan.exact.strings import Strings
 
+_Automaton = tuple[Array, Array, Array, Array, Array]
+
 
 def _filter_bits(n_entries: int) -> int:
     """Return the logarithm of a filter's size: sparse while it fits a cache, denser beyond."""
@@ -33,7 +35,7 @@ class ExactEngine:
     def __init__(self, strings: Strings, plan: Plan | None = None) -> None:
         self.strings = strings
         self.plan = plan if plan and plan.fits(strings) else make_plan(strings)
-        self._automaton: tuple[Array, ...] | None = None
+        self._automaton: _Automaton | None = None
         self._building = threading.Lock()
         rows, owners = [], []
         n_filters = n_heads = 0
@@ -101,7 +103,7 @@ class ExactEngine:
         spans = np.stack([starts[np.r_[True, is_apart]], ends[np.r_[is_apart, True]]], axis=1)
         return spans.clip(0, size)
 
-    def _built_automaton(self) -> tuple[Array, ...]:
+    def _built_automaton(self) -> _Automaton:
         """Build the automaton when data first needs it, since most never does."""
         with self._building:
             if self._automaton is None:

@@ -88,7 +88,7 @@ def _usual_surprise() -> tuple[Array, Array]:
     """Return the surprise of a byte, alone and after another, in a mix of text and programs."""
     models = plaintext_models()
     kinds = [models[name] for name in ("executable", "zero-heavy", "code", "prose", "base64")]
-    joint = sum(np.exp2(-kind.first[:, None] - kind.pairs) for kind in kinds) + 1 / 65536
+    joint = np.sum([np.exp2(-kind.first[:, None] - kind.pairs) for kind in kinds], 0) + 1 / 65536
     alone = joint.sum(axis=1)
     steps = _TRUST * STEPS_PER_BIT
     return (
