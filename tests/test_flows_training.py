@@ -277,3 +277,19 @@ def test_identifiers_are_escaped_only_when_they_need_it(host):
     shown = [json.loads(line)["identifiers"] for line in json_lines(scores).splitlines()]
     assert shown == [{"src_ip": host}] * 2
     assert b"\x1b" not in csv_lines(scores)
+
+
+def test_leaks_are_found_under_honest_names_and_by_their_gaps():
+    rng = np.random.default_rng(0)
+    is_attack = rng.random(600) < 0.3
+    leaks = {
+        "attack_flag": 1 * is_attack,
+        "flag": 1 * is_attack,
+        "alert_state": np.where(is_attack, "fired", "quiet"),
+        "severity": np.where(is_attack, rng.random(600).astype(str), ""),
+    }
+    honest = {"ip_proto": np.where(is_attack, "icmp", "tcp"), "gap": rng.random(600)}
+    risk = rng.integers(0, 30, 600) + 60 * is_attack
+    _, training = flows.train(table(**leaks, **honest, risk=risk, label=1 * is_attack))
+    assert training.dropped == dict.fromkeys(leaks, "gives away the label")
+    assert any(note.startswith("one threshold on risk finds") for note in training.notes)

@@ -10,7 +10,7 @@ from bitsleuth.core.errors import InputError, LimitError, UsageError, suggestion
 from bitsleuth.flows.labels import NORMAL
 from bitsleuth.flows.reading import Reading, check_columns
 from bitsleuth.flows.sampling import Rows, Sampler, fingerprints
-from bitsleuth.flows.screening import is_measured, objection
+from bitsleuth.flows.screening import is_measured, objection, separates
 from bitsleuth.readers.logs import MISSING, Column, Kind, Log
 from bitsleuth.readers.logs.log import CONNECTION_SCHEMA
 from bitsleuth.readers.logs.records import key_of
@@ -109,7 +109,9 @@ def gather(
     rows = sampler.finish()
     numbers = [-1 if key == MISSING else keys.index(key) for key in sampler.keys]
     rows = replace(rows, classes=np.array(numbers)[rows.classes])
-    rows, dropped = _screened(rows, first, _named(first, keep, "--keep"))
+    kept = _named(first, keep, "--keep")
+    rows, dropped = _screened(rows, first, kept)
+    notes += _doubts(rows, first, kept)
     spellings = {key: sampler.spellings[number] for key, number in sampler.keys.items()}
     n_unlabelled = spellings[MISSING].total() if MISSING in spellings else 0
     sizes = [spellings[key].total() if key in spellings else 0 for key in keys]
@@ -143,6 +145,18 @@ def _ordered_keys(sampler: Sampler, source: str, normal: str | None) -> list[str
             remedy = f"name the benign one of {units.listed(attacks, 12)} with --normal"
             raise InputError(source, f"has no rows labelled {wanted}; add some, or {remedy}")
     return [NORMAL, *attacks]
+
+
+def _doubts(rows: Rows, log: Log, keep: Collection[Column]) -> list[str]:
+    """Name the columns that are too good, though they may be honest measurements."""
+    names = [
+        each.spelling
+        for each in log.columns
+        if each.name in rows.columns and each not in keep and not is_measured(log, each)
+        if separates(rows.columns[each.name], rows.classes)
+    ]
+    advice = "--ignore any that was made along with the labels"
+    return [f"one threshold on {units.listed(names)} finds the attacks; {advice}"] * bool(names)
 
 
 def _screened(rows: Rows, log: Log, keep: Collection[Column]) -> tuple[Rows, dict[str, str]]:

@@ -5,12 +5,13 @@ import re
 import numpy as np
 
 from bitsleuth.core.arrays import Array
-from bitsleuth.readers.logs import MISSING, Categories, Column, Log
+from bitsleuth.readers.logs import MISSING, Categories, Column, Kind, Log
 from bitsleuth.readers.logs.datasets import DATASETS
 
 # In any table, columns with such names are measured and not written by whoever labelled the rows.
 _MEASURED = re.compile(
-    r"(.*_)?(proto(col)?(_type)?|service|state|flags?|history|d?port|bytes|packets)"
+    r"((src|dst|source|dest(ination)?|orig|resp|fwd|bwd|in|out|tot(al)?|num|n|app|conn|ip|tcp|l4)_)*"
+    r"(proto(col)?(_type)?|service|state|flags?|history|d?port|bytes|packets)"
 )
 
 _LEAST_PURITY = 0.995
@@ -18,12 +19,15 @@ _LEAST_PURITY = 0.995
 _LEAST_ROWS_PER_VALUE = 5
 _LEAST_COUNTER_ROWS = 100
 _LEAST_RISING_SHARE = 0.99
+_LEAST_SEPARATED_ROWS = 20
 
 
 def is_measured(log: Log, column: Column) -> bool:
     """Return whether a column is known to describe traffic, and so to be honest however strong."""
     is_usual = any(log.layout == own.layout and column.name in own.signs for own in DATASETS)
     is_named_so = bool(column.unit or _MEASURED.fullmatch(column.name))
+    # TCP's flags and states are words, but a number called this may mark the attacks.
+    is_named_so &= column.kind is not Kind.NUMBER or column.name not in ("flag", "state")
     return is_usual or is_named_so or log.schema == "connection"
 
 
@@ -49,11 +53,24 @@ def objection(column: Array | Categories, classes: Array, is_trusted: bool) -> s
     # Unlabelled rows will be trained on as normal, so a column must not mark those either.
     is_labelled = (classes >= 0) | (0 not in classes)
     classes = classes.clip(0)
-    if len(np.unique(classes[is_labelled])) > 1 and _leaks(
-        column[is_labelled], classes[is_labelled]
-    ):
-        return "gives away the label"
-    return None
+    column, classes = column[is_labelled], classes[is_labelled]
+    if len(np.unique(classes)) < 2:
+        return None
+    # A number that only attacks have, such as the alert's severity, tells by being there.
+    tells_by_gaps = not isinstance(column, Categories) and _leaks(np.isnan(column), classes)
+    return "gives away the label" if tells_by_gaps or _leaks(column, classes) else None
+
+
+def separates(column: Array | Categories, classes: Array) -> bool:
+    """Say whether one threshold parts normal rows from attacks, as a labeller's own score would."""
+    if isinstance(column, Categories):
+        return False
+    normal, attacks = (np.sort(column[side]) for side in (classes == 0, classes > 0))
+    if min(len(normal), len(attacks)) < _LEAST_SEPARATED_ROWS:
+        return False
+    cuts = np.r_[normal, attacks]
+    below = [np.searchsorted(side, cuts, "right") / len(side) for side in (normal, attacks)]
+    return bool((1 + np.abs(below[0] - below[1]).max()) / 2 >= _LEAST_PURITY)
 
 
 def _is_counter(column: Array) -> bool:
