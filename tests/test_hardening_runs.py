@@ -103,6 +103,22 @@ def test_ctrl_c_is_quiet():
         assert b"Traceback" not in child.stderr.read()
 
 
+@pytest.mark.parametrize("then", ["time.sleep(1); time.sleep(60)", "raise RuntimeError"])
+def test_ctrl_c_inside_a_callback_from_c_is_not_lost(then):
+    code = f"""
+import ctypes, signal, time
+from bitsleuth import cli
+def work(**_):
+    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+    {then}
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cli._group.main = work
+cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
 def test_a_kernel_runs_when_its_cache_cannot_be_saved(with_kernels):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))"
     assert with_kernels(f"{limit}; print(double(2))") == ["4"]

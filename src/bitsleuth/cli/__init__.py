@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import signal
 import sys
 from typing import NoReturn
 
@@ -17,6 +18,7 @@ EXIT_FOUND = 1
 EXIT_BAD_INPUT = 2
 # What a shell reports for a program that Ctrl-C ended.
 _EXIT_INTERRUPTED = 130
+_RETRY_SECONDS = 0.2
 
 # Each is a module here with a `command`, imported only when it runs.
 COMMANDS = ("audit", "flows", "identify", "lab", "liquid", "reproduce", "scan", "triage", "ui")
@@ -56,11 +58,33 @@ def _group() -> None:
     """Say what made opaque bytes, with evidence and a measured error rate."""
 
 
+class _LostInterrupt:
+    """Python drops a Ctrl-C that lands in a callback from C, as it can while Numba compiles."""
+
+    def __init__(self) -> None:
+        self.has_happened = False
+        self._usual_hook, sys.unraisablehook = sys.unraisablehook, self._hook
+
+    def _hook(self, lost: "sys.UnraisableHookArgs") -> None:
+        if lost.exc_type is not KeyboardInterrupt:
+            self._usual_hook(lost)
+            return
+        import _thread
+        import threading
+
+        self.has_happened = True
+        # Raised again from here, it would be dropped again.
+        timer = threading.Timer(_RETRY_SECONDS, _thread.interrupt_main)
+        timer.daemon = True
+        timer.start()
+
+
 def main() -> NoReturn:
     """Run the command line, turning every expected failure into one line and exit 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     notices.listen(print_error)
+    interrupt = _LostInterrupt()
     try:
         sys.exit(_group.main(prog_name="bitsleuth", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -77,6 +101,9 @@ def main() -> NoReturn:
         print_error(f"{error.filename or 'cannot go on'}: {describe_os_error(error)}")
         discard(sys.stdout)
     except Exception:  # Python would exit with 1, as if something had been found.
+        if interrupt.has_happened:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            sys.exit(_EXIT_INTERRUPTED)
         import traceback
 
         print_aside(traceback.format_exc(), end_line=False)

@@ -135,6 +135,8 @@ def _entries(source: Source) -> Iterator[Signature | LeftOut]:
 
 def _filled_lines(source: Source) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(_lines(source), 1):
+        if line.isspace():
+            continue
         if len(line) > MAX_LINE_CHARACTERS + 1:
             raise LimitError(
                 source.name, f"line {number} is over {units.size(MAX_LINE_CHARACTERS)}"
