@@ -87,7 +87,7 @@ def test_a_slow_download_is_given_up(publisher, tmp_path, monkeypatch):
     ("name", "content"),
     [
         ("flows/uci/glass.data.txt.gz", gzip.compress(GLASS_TEXT)),
-        ("glass+identification/glass.data", GLASS_TEXT),
+        ("glass+identification/glass.data", GLASS_TEXT.replace(b"\n", b".0\n")),
         (
             "glass.data",
             b"\xef\xbb\xbfGlass\r\n\r\n"

@@ -1,4 +1,4 @@
-"""Fetching a data set from its publisher. Nothing else in bitsleuth reaches the network."""
+"""Fetching a data set from its publisher, when the user asks."""
 
 import hashlib
 import http.client

@@ -29,7 +29,7 @@ _NEAR = 8
 # What the readouts are trained to accept, and how many bytes of each copy are changed. Exact
 # copies are never missed, so only copies past the training show what the vote does.
 _CASES = {"exact copies": (0, 0), f"{2 * _NEAR} bytes changed": (_NEAR, 2 * _NEAR)}
-_TIMINGS = 5
+_TIMINGS, _TIMING_SECONDS = 5, 0.02
 _UNGATED_BYTES = 2 * KIB
 _NEGLIGIBLE = Claim("negligible", "Results")
 _MISSES = {1: Claim("0.1% to 80%", "Results", (0.001, 0.8)), _COUNTS[-1]: _NEGLIGIBLE}
@@ -102,13 +102,18 @@ def errors(run: Run, title: str, strings: Sequence[bytes]) -> Iterator[Sheet]:
     yield Sheet(f"False alarms on {title}", procedure, alarms, of_alarms)
 
 
-def _speed(count: int, method: str, search: Callable[[bytes], object], data: bytes) -> Tally:
-    search(data[:_UNGATED_BYTES])  # Loading the kernels is no part of the rate.
-    rates = []
-    for _ in range(_TIMINGS):
-        start = time.perf_counter()
+def _gigabits_a_second(search: Callable[[bytes], object], data: bytes) -> float:
+    """Go by processor time, which other programs disturb least, over a few ticks of its clock."""
+    start, n_bits = time.thread_time(), 0
+    while (seconds := time.thread_time() - start) < _TIMING_SECONDS:
         search(data)
-        rates.append(8e-9 * len(data) / (time.perf_counter() - start))
+        n_bits += 8 * len(data)
+    return n_bits / seconds / 1e9
+
+
+def _speed(count: int, method: str, search: Callable[[bytes], object], data: bytes) -> Tally:
+    search(data[:KIB])  # Loading the kernels is no part of the rate.
+    rates = [_gigabits_a_second(search, data) for _ in range(_TIMINGS)]
     name, claim = units.count(count, "liquid"), _HARDWARE if count == _COUNTS[-1] else None
     return Tally(name, method, float(np.mean(rates)), _TIMINGS, claim, mean_interval(rates))
 
@@ -133,7 +138,7 @@ def throughput(run: Run, title: str, strings: Sequence[bytes]) -> Sheet:
     return Sheet(
         f"Throughput on {title}, in Gbit/s",
         f"one core on {units.size(len(noise))} of random bytes, or {units.size(_UNGATED_BYTES)} "
-        f"with no gate; the mean of {_TIMINGS} passes",
+        f"with no gate; the mean of {_TIMINGS} timings",
         tallies,
         [
             "The paper's figure is a projection for a circuit, which would run at every byte.",

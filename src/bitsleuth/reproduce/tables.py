@@ -1,5 +1,6 @@
 """The public tables that the papers use, as arrays."""
 
+import re
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
@@ -31,7 +32,8 @@ def _read_uci(
         cause = f"has {found[0]:,} rows of {found[1]} columns"
         raise InputError(str(path), f"{cause}, and the published set {n_rows:,} of {max(widths)}")
     rows = np.vstack([table.numbers(block, range(found[1])[features]) for block in blocks])
-    labels = np.array([cell.strip().upper() for block in blocks for cell in block.columns[label]])
+    cells = (cell.strip().upper() for block in blocks for cell in block.columns[label])
+    labels = np.array([re.sub(r"[.,]0+$", "", cell) for cell in cells])
     if set(labels) != set(classes.split()):
         named = units.listed(sorted(set(labels)))
         raise InputError(str(path), f"its classes, {named}, are not those of the published set")
