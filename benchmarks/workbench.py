@@ -68,11 +68,13 @@ def _inputs(rng: random.Random) -> dict[str, bytes]:
     text = prose[(start := rng.randrange(len(prose) - 4 * KIB)) : start + 4 * KIB]
     letters = [byte for byte in text.upper() if 65 <= byte <= 90][:400]
     shifts = cycle([rng.randrange(26) for _ in range(7)])
+    alphabet = rng.sample(range(65, 91), 26)
     obscured = bytes(byte ^ key for byte, key in zip(text, cycle(rng.randbytes(11))))
     return {
         "4 KiB of text": text,
         "base64 of gzip of XOR, 4 KiB": base64.b64encode(gzip.compress(obscured)),
         "Vigenère, 400 letters": bytes(65 + (each - 65 + next(shifts)) % 26 for each in letters),
+        "Substitution, 400 letters": bytes(alphabet[each - 65] for each in letters),
         "4 KiB of random bytes": rng.randbytes(4 * KIB),
         "1 MiB of random bytes": rng.randbytes(MIB),
     }

@@ -228,6 +228,7 @@ def test_flows_are_learned_and_their_rules_and_alerts_browsed(page, bitsleuth, t
     assert set(rows) == {f"{each['row']:,}" for each in records if each["label"] != "benign"}
     page.get_by_role("button", name="Compare with their labels").click()
     assert "of attacks detected" in finished(page, "score").inner_text()
+    assert any(title.startswith("ROC curve") for title in drawn(alerts))
 
 
 def test_a_capture_is_triaged(page, bitsleuth):

@@ -319,6 +319,17 @@ def test_nothing_is_left_or_logged_however_it_ends(client, tmp_path, capfd, endi
     assert capfd.readouterr().err == ""
 
 
+def test_opening_a_browser_keeps_the_token_off_its_command_line(tmp_path, monkeypatch):
+    browser, told = tmp_path / "browser", tmp_path / "told"
+    browser.write_text(f'#!/bin/sh\necho "$1" > {told}.part && mv {told}.part {told}\n')
+    browser.chmod(0o700)
+    monkeypatch.setenv("BROWSER", str(browser))
+    with client_of(tmp_path, "--open") as own:
+        assert soon(told.exists)
+        assert own.token not in told.read_text()
+        assert own.url in Path(told.read_text().strip().removeprefix("file://")).read_text()
+
+
 def test_a_port_in_use_gets_one_line(client, bitsleuth):
     done = bitsleuth("ui", "--port", client.port)
     cause = "address already in use; choose another with --port"

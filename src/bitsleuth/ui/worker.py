@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 from bitsleuth.core import notices
 from bitsleuth.core.errors import BitsleuthError
-from bitsleuth.core.parallel import use_cores
+from bitsleuth.core.parallel import single_threaded_algebra, use_cores
 from bitsleuth.ui.form import Form
 from bitsleuth.ui.reply import Reply
 from bitsleuth.ui.workers import QUICK_PAGE
@@ -60,6 +60,8 @@ def main(page: str, folder: str, n_jobs: str) -> None:
     if page == QUICK_PAGE:
         from bitsleuth.ui.pages.identify import warm_up
 
+        # Its products are small, and beside other work BLAS's threads mostly wait for each other.
+        single_threaded_algebra()
         # An early job would otherwise wait 5 ms for the warming thread after each NumPy call.
         sys.setswitchinterval(_SWITCH_SECONDS)
         threading.Thread(target=warm_up, daemon=True).start()

@@ -6,7 +6,13 @@ from bitsleuth import flows
 from bitsleuth.core import units
 from bitsleuth.flows.training import CLASSIFIERS
 from bitsleuth.render.document import Fields, Heading, Table
-from bitsleuth.render.flows import GREEN, ORANGE, evaluation_layout, training_layout
+from bitsleuth.render.flows import (
+    GREEN,
+    ORANGE,
+    evaluation_charts,
+    evaluation_layout,
+    training_layout,
+)
 from bitsleuth.render.flows_rules import rules_layout
 from bitsleuth.ui.form import Form, given
 from bitsleuth.ui.reply import Reply
@@ -93,6 +99,10 @@ def score(form: Form, reply: Reply) -> None:
 
 def evaluate(form: Form, reply: Reply) -> None:
     """Compare the model's labels with the log's own."""
+    from bitsleuth.render.flows_plots import evaluation_picture
+
     result = flows.evaluate(_model(form), _reading(form, reply, "logs", "Evaluating"))
     reply.show(evaluation_layout(result), error=result.error)
     reply.offer_json("flows-evaluate", result)
+    reply.progress("Drawing")
+    reply.show(map(evaluation_picture, evaluation_charts(result)))
