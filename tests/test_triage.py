@@ -117,6 +117,14 @@ def test_a_flood_does_not_crowd_out_a_lone_stream_and_is_reported(prose):
     assert "293 suspect streams" in report.faults[0].error
 
 
+def test_a_sweep_does_not_crowd_out_a_lone_stream(prose):
+    ping = b"\x08" + bytes(7) + bytes(range(8, 56))
+    sweep = [traffic.ip(ping, 1, "10.8.8.8", f"10.0.{n // 250}.{n % 250}") for n in range(3000)]
+    report = run([*sweep, datagram(keyed(prose[:200], KEY))], max_suspects=20)
+    assert ([finding.kind for finding in serious(report)], report.faults) == (["obscured"], [])
+    assert any("2,981 suspect streams not identified" in note for note in report.notes)
+
+
 def test_barren_suspects_clear_the_rest_of_their_group(rng):
     # Seven-bit noise shows a period in its top bits, and is under no key.
     flood = [datagram(bytes(rng.choices(range(128), k=300))) for _ in range(60)]

@@ -99,7 +99,7 @@ def _coverage_rows(report: Triage) -> Iterator[tuple[str, list[str]]]:
     scanned = "nothing, since no signatures were given"
     if report.signatures is not None:
         scanned = (
-            f"every stream and file for {units.count(report.signatures, 'signature')}, and inside "
+            f"all that was read for {units.count(report.signatures, 'signature')}, and inside "
             f"the {totals['decoded']:,} that could be peeled or decrypted; matches: "
             f"{totals['matches']:,}"
         )

@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from bitsleuth.core import units
-from bitsleuth.core.arrays import as_array
+from bitsleuth.core.arrays import Array, as_array
 from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import MIB
 from bitsleuth.readers.captures import (
@@ -43,7 +43,8 @@ class _Traffic:
 
     def __init__(self) -> None:
         self._step_ns = 1_000_000
-        self._intervals, self._bytes = np.empty(0, np.int64), np.empty(0)
+        self._intervals: Array = np.empty(0, np.int64)
+        self._bytes: Array = np.empty(0)
 
     def add(self, packets: Packets) -> None:
         intervals = np.concatenate([self._intervals, packets.rows["time_ns"] // self._step_ns])
@@ -92,12 +93,15 @@ def examine_capture(
     # Past the memory allowed, this is a file that has no name and that only its owner can read.
     with tempfile.SpooledTemporaryFile(_SPOOL_MEMORY_BYTES) as spool:
         shortlist = Shortlist(spool, settings.max_suspects, settings.max_bytes)
-        if scanner:
-            for found in scan_streams(scanner, batches()):
+        streams = batches()
+        try:
+            for found in scan_streams(scanner, streams) if scanner else ():
                 matching.add(found)
-        else:
-            for _ in batches():
-                pass
+        except InputError as error:
+            into.faults.append(f"was not scanned in full: {error}")
+        # The screen and the flows still get whatever the scan has not drawn.
+        for _ in streams:
+            pass
         into.totals["captures"] = 1
         into.faults += reassembler.faults
         into.notes += reassembler.notes
@@ -143,18 +147,17 @@ def _report_left_out(
     shortlist: Shortlist, chosen: list[Stream], into: Examination, settings: Settings
 ) -> None:
     pairs = [pair for pair in zip(chosen, into.subjects, strict=True) if pair[0].look < Look.RANDOM]
-    n_tried = Counter(stream.group for stream, _ in pairs)
-    fruitful = {stream.group for stream, subject in pairs if _gave_anything(subject, settings)}
+    n_tried = Counter(group for stream, _ in pairs for group in stream.groups)
+    fruitful = {g for s, subject in pairs if _gave_anything(subject, settings) for g in s.groups}
+    barren = {group for group, count in n_tried.items() if count >= _ENOUGH_TO_CLEAR} - fruitful
+    # A service that is cleared includes its pairs of hosts.
+    cleared = barren & {s.groups[s.groups[0] not in barren] for s, _ in pairs}
+    n_cleared = sum(int(shortlist.n_by_group[group]) - n_tried[group] for group in cleared)
     n_left = int(shortlist.n_by_look[: Look.RANDOM].sum()) - len(pairs)
-    n_cleared = sum(
-        int(shortlist.n_by_group[group]) - count
-        for group, count in n_tried.items()
-        if count >= _ENOUGH_TO_CLEAR and group not in fruitful
-    )
     if n_cleared := min(n_cleared, n_left):
         into.notes.append(
             f"has {units.count(n_cleared, 'suspect stream')} not identified, after "
-            f"{_ENOUGH_TO_CLEAR} or more between the same hosts gave nothing; raise --max-suspects"
+            f"{_ENOUGH_TO_CLEAR} or more on the same service gave nothing; raise --max-suspects"
         )
     if n_left > n_cleared:
         into.faults.append(

@@ -33,7 +33,8 @@ def hits_of(names: list[str], parts: Iterable["Matches"], inside: list[str]) -> 
     for matches in parts:
         distinct = np.unique(matches.rows["index"], return_index=True, return_counts=True)
         for index, first, count in zip(*(each.tolist() for each in distinct), strict=True):
-            hit = hits.get(index) or Hit(names[index], 0, *matches[first][1:], inside)
+            _, start, end, distance = matches[first]
+            hit = hits.get(index) or Hit(names[index], 0, start, end, distance, inside)
             hits[index] = replace(hit, count=hit.count + count)
     return list(hits.values())
 

@@ -19,7 +19,9 @@ MAX_WAITING_BYTES = 96 * MIB
 MAX_SPOOLED_BYTES = 8192 * MIB
 SUSPECTS_PER_OTHER = 4
 
-_GROUP_BITS = 20
+_GROUP_BITS = 21
+# A sweep of so many hosts on one service counts as one turn.
+_HOSTS_PER_TURN = 64
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _WAITING_OVERHEAD_BYTES = 400
 
@@ -37,7 +39,7 @@ class Stream:
     waiting: list[tuple[int, bytes]] | None = None
     n_waiting_bytes: int = 0
     look: Look = Look.TOO_SHORT
-    group: int = 0
+    groups: tuple[int, int] = (0, 0)
     room_bytes: int = 0
     pieces: list[tuple[int, int, int]] = field(default_factory=list)
 
@@ -45,8 +47,8 @@ class Stream:
 class Shortlist:
     """Screens every stream, and keeps the bytes of the most deserving in `spool`.
 
-    Streams of one look between the same two hosts on one service form a group. Groups take turns,
-    so that a flood of one kind cannot crowd out a lone stream.
+    Streams of one look on one service form a group, and those between the same two hosts a smaller
+    one. Groups take turns, so that a flood or a sweep cannot crowd out a lone stream.
 
     Attributes
     ----------
@@ -161,8 +163,8 @@ class Shortlist:
         """Screen some heads, and yield the place and the stream of each that gets on the list."""
         looks, ranks = screen(data, starts, ends, origins)
         self.n_by_look += np.bincount(looks, minlength=len(Look))
-        groups = _groups(origins, looks)
-        priorities = ranks - self._turns(groups)
+        services, hosts = _groups(origins, looks)
+        priorities = ranks - self._turns(hosts) - self._turns(services) / _HOSTS_PER_TURN
         classes = looks < Look.RANDOM, (looks >= Look.RANDOM) & (looks < Look.TLS)
         for heap, capacity, is_member in zip(self._heaps, self._capacities, classes, strict=True):
             floor = heap[0][0] if len(heap) == capacity else -np.inf
@@ -170,7 +172,8 @@ class Shortlist:
             best = places[np.argsort(-priorities[places], kind="stable")[:capacity]]
             for place in np.sort(best).tolist():
                 stream = streams[place] if streams else Stream(origins[place].tobytes())
-                stream.look, stream.group = Look(looks[place]), int(groups[place])
+                stream.look = Look(looks[place])
+                stream.groups = int(services[place]), int(hosts[place])
                 stream.room_bytes = self._room(stream.look)
                 self._n_admitted += 1
                 entry = float(priorities[place]), -self._n_admitted, stream
@@ -216,13 +219,18 @@ def _first_stretch(pieces: list[tuple[int, bytes]]) -> bytes:
     return head
 
 
-def _groups(origins: Array, looks: Array) -> Array:
-    service = np.minimum(origins["source_port"], origins["destination_port"])
-    ends = (
-        origins[f"{end}_{half}"] for end in ("source", "destination") for half in ("high", "low")
-    )
-    words = looks.astype(np.uint64)
-    for column in (*ends, service, origins["part"]):
-        words = (words ^ words >> np.uint64(32)) * _MULTIPLIER + column
-    groups: Array = (words * _MULTIPLIER >> np.uint64(64 - _GROUP_BITS)).astype(np.int64)
-    return groups
+def _groups(origins: Array, looks: Array) -> tuple[Array, Array]:
+    """Return a hash of each stream's look and service, and one of those and its hosts."""
+
+    def mixed(words: Array, *columns: Array) -> Array:
+        for column in columns:
+            words = (words ^ words >> np.uint64(32)) * _MULTIPLIER + column
+        return words * _MULTIPLIER
+
+    port = np.minimum(origins["source_port"], origins["destination_port"])
+    service = mixed(looks.astype(np.uint64), port, origins["part"])
+    ends = (f"{end}_{half}" for end in ("source", "destination") for half in ("high", "low"))
+    hosts = mixed(service, *(origins[name] for name in ends))
+    # Each has its own half of the table.
+    shift, half = np.uint64(65 - _GROUP_BITS), 1 << _GROUP_BITS - 1
+    return (service >> shift).astype(np.int64), (hosts >> shift).astype(np.int64) + half
