@@ -1,14 +1,17 @@
 """Signatures and digits as spreadsheets save them."""
 
+import csv
 import random
 
 import pytest
 
+from bitsleuth import flows
 from bitsleuth.core.errors import InputError, LimitError
 from bitsleuth.readers.bitstreams import BitStream
 from bitsleuth.readers.ciphertexts import read_ciphertexts
 from bitsleuth.readers.files import Source
 from bitsleuth.readers.tables import MAX_TABLE_COLUMNS, Table
+from bitsleuth.render.flows_rows import csv_lines
 from bitsleuth.scan import Scanner
 from bitsleuth.scan.signatures import read_signatures
 
@@ -107,3 +110,21 @@ def test_two_columns_or_a_typing_slip_is_no_title(first, saved):
 def test_a_table_with_too_many_columns_is_refused():
     with pytest.raises(LimitError, match="columns"):
         Table(Source("wide", content=b"1," * MAX_TABLE_COLUMNS + b"1"))
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_no_cell_of_csv_output_is_a_formula(separator):
+    rng = random.Random(0)
+
+    def table(*rows):
+        return Source("=1;=2", content="\n".join(["=a,@b,c;=d,id,label", *rows]).encode())
+
+    usual = [f"{rng.random()},{rng.random()},tcp,u{n},normal" for n in range(400)]
+    hostile = [f"{9 + rng.random()},{-9 - n},x;=1,;+{n},-2+3" for n in range(100)]
+    model, _ = flows.train(table(*usual, *hostile), classifier="granular", keep=["c;=d"])
+    log = table(*hostile, "=5,1,a,b,normal", '99,1,"y;""=1",=1,normal')
+    batches = flows.score(model, flows.Reading(log, on_fault=lambda _: None))
+    lines = b"".join(map(csv_lines, batches)).decode().splitlines()
+    assert all(text in "".join(lines) for text in ("-2+3", "=1", "+7"))
+    cells = [cell.strip('" ') for row in csv.reader(lines, delimiter=separator) for cell in row]
+    assert not [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))]

@@ -1,6 +1,7 @@
 """Every row of a batch as JSON lines or CSV, with no Python object for each."""
 
 import json
+import re
 
 import numpy as np
 
@@ -15,8 +16,10 @@ from bitsleuth.render.terminal import printable
 CSV_HEADER = b"input,row,label,score,rule,profile,component,reason,identifiers\n"
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+# Where semicolons separate cells, a spreadsheet ignores our quotes and starts a cell after each.
+_INNER_FORMULA = re.compile(r';(?=[\s"]*[-=+@]|\Z)')
 # Neither format escapes these, and none is trimmed.
-_PLAIN_BYTES = bytes(range(0x21, 0x7F)).translate(None, b'"\\')
+_PLAIN_BYTES = bytes(range(0x21, 0x7F)).translate(None, b'";\\')
 
 
 def _in_json(text: str) -> str:
@@ -24,7 +27,7 @@ def _in_json(text: str) -> str:
 
 
 def _in_csv(text: str) -> str:
-    return printable(text).replace('"', '""')
+    return _INNER_FORMULA.sub(";'", printable(text)).replace('"', '""')
 
 
 def _no_formula(text: str) -> str:
