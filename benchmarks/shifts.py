@@ -7,6 +7,8 @@ They choose the design of `flows`, and never read NSL-KDD's Test+. At a 2% budge
 
 Of those, the one with the best mean of detection and specificity wins, and within 0.2 points of
 that, the one with fewest false alarms. If none meets 2, the one at most 5% in most trials wins.
+It must also meet the KDD and UNSW-NB15 targets, and call the theft in examples/logs unknown, which
+rules out ignoring novelty.
 """
 
 import random
