@@ -22,7 +22,6 @@ from examples.make_capture import SIGNATURES, exchange, keyed, ordinary, request
 
 _CAPTURE_BYTES = 10**9
 _PROSE = " ".join(" ".join(topics.values()).split()).encode("ascii", "ignore")
-_HEAVY = ("short HTTP, gzip", "50,000 streams at once", "UDP, 100 B")
 
 
 def _text(rng: random.Random, size: int) -> bytes:
@@ -78,13 +77,20 @@ def _speed_row(rng: random.Random, name: str, folder: Path) -> list[object]:
     ]
 
 
-def triage_speed(
-    rng: random.Random, data: Path, trials: int, names: tuple[str, ...] = ("office", *_HEAVY)
-) -> None:
-    """The whole command on 1 GB captures, with 1,000 signatures, novelty and a page."""
+def _speed_table(rng: random.Random, *names: str) -> None:
     header = ["Traffic", "Packets", "Connections", "Streams", "Seconds", "CPU seconds", "Peak MB"]
     with tempfile.TemporaryDirectory() as folder:
         print_table(header, (_speed_row(rng, name, Path(folder)) for name in names))
+
+
+def triage_speed(rng: random.Random, data: Path, trials: int) -> None:
+    """The whole command on 1 GB captures, with 1,000 signatures, novelty and a page."""
+    _speed_table(rng, "office", "short HTTP, gzip", "UDP, 100 B")
+
+
+def triage_crowds(rng: random.Random, data: Path, trials: int) -> None:
+    """The same, on captures that fill every table of open streams."""
+    _speed_table(rng, "50,000 streams at once", "streams that never close")
 
 
 def _planted(rng: random.Random, size: int, port: int) -> list[bytes]:

@@ -134,10 +134,10 @@ def fragment(parts: Iterable[Part], error: str | None = None) -> str:
     for part in parts:
         if isinstance(part, Heading) or not sections:
             sections.append([])
-        sections[-1] += _markup(part)
+        sections[-1].append("".join(_markup(part)))
     if error:
         sections = sections or [[]]
-        sections[0].append(f'<p class="error">{escape(error)}</p>')
+        sections[0].insert(1, f'<p class="error">{escape(error)}</p>')
     return "".join(f"<section>{''.join(section)}</section>\n" for section in sections)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bitsleuth.core import units
 from bitsleuth.core.errors import InputError
 from bitsleuth.flows import Alert, FlowModel, Worst, replay, score_batch, train
+from bitsleuth.flows.labels import UNKNOWN
 from bitsleuth.readers.captures import Connection, Packets
 from bitsleuth.readers.logs import Batch, Log
 from bitsleuth.readers.logs.captures import FlowBuilder, Flows
@@ -114,4 +115,6 @@ class Connections:
             else:
                 flow |= {"label": label, "rule": alert.rule}
                 summary = f"the flow model says {label}"
+                if label == UNKNOWN:
+                    summary = "unlike all the traffic that the flow model learnt from"
                 yield Finding.at(place, "flow-alert", summary, count=1 + len(others), flow=flow)

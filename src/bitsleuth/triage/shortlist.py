@@ -3,7 +3,8 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import IO
+from itertools import islice
+from typing import IO, Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from bitsleuth.triage.screen import SCREENED_BYTES, Look, screen
 
 HEAD_BYTES = 8 * KIB
 MAX_RANDOM_BYTES = 1 * MIB
-MAX_WAITING_BYTES = 96 * MIB
+MAX_WAITING_BYTES = 64 * MIB
 MAX_SPOOLED_BYTES = 8192 * MIB
 SUSPECTS_PER_OTHER = 4
 
@@ -23,24 +24,22 @@ _GROUP_BITS = 21
 # A sweep of so many hosts on one service counts as one turn.
 _HOSTS_PER_TURN = 64
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_WAITING_OVERHEAD_BYTES = 400
+_PIECE_OVERHEAD_BYTES = 400
+
+# Offsets and bytes by turns. The garbage collector soon stops looking at a tuple of those.
+_Pieces = tuple[Any, ...]
 
 
 @dataclass(slots=True)
 class Stream:
-    """One stream, of which only `pieces` are kept: (offset, place in the spool, size) each.
-
-    `waiting` holds its bytes until it has been screened.
-    """
+    """One stream on the list. Its `pieces` are each an offset, a place in the spool and a size."""
 
     origin: bytes
+    look: Look
+    groups: tuple[int, int]
+    room_bytes: int
     first_offset: int = 0
     size_bytes: int = 0
-    waiting: list[tuple[int, bytes]] | None = None
-    n_waiting_bytes: int = 0
-    look: Look = Look.TOO_SHORT
-    groups: tuple[int, int] = (0, 0)
-    room_bytes: int = 0
     pieces: list[tuple[int, int, int]] = field(default_factory=list)
 
 
@@ -62,7 +61,9 @@ class Shortlist:
         self._spool, self._max_bytes, self._spooled_bytes = spool, max_bytes, 0
         self._capacities = max_suspects, -(-max_suspects // SUSPECTS_PER_OTHER)
         self._heaps: tuple[list[tuple[float, int, Stream]], ...] = [], []
-        self._open: dict[int, Stream | None] = {}
+        # The open streams by number. One that is off the list costs no more than its key.
+        self._waiting: dict[int, tuple[bytes, _Pieces]] = {}
+        self._screened: dict[int, Stream | None] = {}
         self._waiting_bytes = self._n_admitted = self.n_hurried = 0
         self.n_by_look = np.zeros(len(Look), np.int64)
         self.n_by_group = np.zeros(1 << _GROUP_BITS, np.int64)
@@ -101,64 +102,53 @@ class Shortlist:
 
     def _follow(self, batch: StreamBatch) -> None:
         data, origins, size = batch.data.data, batch.origins.tobytes(), ORIGIN.itemsize
-        ready, known = [], self._open
+        waiting, screened, ready = self._waiting, self._screened, {}
         for place, (number, offset, start, fresh, end, is_last) in enumerate(batch.runs.tolist()):
             offset += fresh - start
-            if number in known:
-                stream = known[number]
-            elif fresh < end:
-                origin = origins[place * size : (place + 1) * size]
-                stream = known[number] = Stream(origin, offset, 0, [])
-                self._waiting_bytes += _WAITING_OVERHEAD_BYTES
-            else:
+            if number in screened:
+                kept = screened.pop(number) if is_last else screened[number]
+                if kept and fresh < end:
+                    kept.size_bytes = offset - kept.first_offset + end - fresh
+                    self._keep(kept, offset - kept.first_offset, data[fresh:end])
                 continue
-            if stream and fresh < end:
-                offset -= stream.first_offset
-                stream.size_bytes = offset + end - fresh
-                if stream.waiting is not None:
-                    stream.waiting.append((offset, bytes(data[fresh:end])))
-                    was_short = stream.n_waiting_bytes < SCREENED_BYTES
-                    stream.n_waiting_bytes += end - fresh
-                    self._waiting_bytes += end - fresh
-                    if was_short and stream.n_waiting_bytes >= SCREENED_BYTES:
-                        ready.append(stream)
-                elif stream.room_bytes:
-                    self._keep(stream, offset, data[fresh:end])
-                else:
-                    known[number] = None
-            if is_last:
-                del known[number]
-                if stream and stream.waiting and stream.n_waiting_bytes < SCREENED_BYTES:
-                    ready.append(stream)
+            origin, pieces = waiting.get(number) or (origins[place * size : (place + 1) * size], ())
+            if fresh < end:
+                pieces += (offset, bytes(data[fresh:end]))
+                waiting[number] = origin, pieces
+                self._waiting_bytes += end - fresh + _PIECE_OVERHEAD_BYTES
+            if pieces and (is_last or offset + end - fresh - pieces[0] >= SCREENED_BYTES):
+                ready[number] = is_last
         self._judge(ready)
         if self._waiting_bytes > MAX_WAITING_BYTES:
-            waiting = [stream for stream in known.values() if stream and stream.waiting]
-            oldest = waiting[: len(waiting) // 2 + 1]
+            oldest = dict.fromkeys(islice(waiting, len(waiting) // 2 + 1), False)
             self.n_hurried += len(oldest)
             self._judge(oldest)
 
-    def _judge(self, streams: list[Stream]) -> None:
-        if not streams:
+    def _judge(self, has_ended: dict[int, bool]) -> None:
+        """Screen the waiting streams of these numbers."""
+        if not has_ended:
             return
-        heads = [_first_stretch(stream.waiting or []) for stream in streams]
-        sizes = np.array([len(head) for head in heads])
-        ends = sizes.cumsum()
-        origins = as_array(b"".join([stream.origin for stream in streams])).view(ORIGIN)
-        data = np.frombuffer(bytearray().join(heads), np.uint8)
-        for place, stream in self._admit(data, ends - sizes, ends, origins, streams):
-            for offset, piece in streams[place].waiting or ():
-                self._keep(stream, offset, piece)
-        for stream in streams:
-            self._waiting_bytes -= stream.n_waiting_bytes + _WAITING_OVERHEAD_BYTES
-            stream.waiting = None
+        numbers = list(has_ended)
+        origins, contents = zip(*map(self._waiting.pop, numbers), strict=True)
+        for pieces in contents:
+            self._waiting_bytes -= sum(map(len, pieces[1::2]))
+            self._waiting_bytes -= len(pieces) // 2 * _PIECE_OVERHEAD_BYTES
+        self._screened.update((number, None) for number in numbers if not has_ended[number])
+        heads = list(map(_first_stretch, contents))
+        sizes = np.array(list(map(len, heads)))
+        ends, data = sizes.cumsum(), np.frombuffer(bytearray().join(heads), np.uint8)
+        rows = as_array(b"".join(origins)).view(ORIGIN)
+        for place, stream in self._admit(data, ends - sizes, ends, rows):
+            pieces = contents[place]
+            stream.first_offset = pieces[0]
+            stream.size_bytes = pieces[-2] - pieces[0] + len(pieces[-1])
+            for offset, piece in zip(pieces[::2], pieces[1::2], strict=True):
+                self._keep(stream, offset - stream.first_offset, piece)
+            if not has_ended[numbers[place]]:
+                self._screened[numbers[place]] = stream
 
     def _admit(
-        self,
-        data: Bytes,
-        starts: Array,
-        ends: Array,
-        origins: Array,
-        streams: list[Stream] | None = None,
+        self, data: Bytes, starts: Array, ends: Array, origins: Array
     ) -> Iterator[tuple[int, Stream]]:
         """Screen some heads, and yield the place and the stream of each that gets on the list."""
         looks, ranks = screen(data, starts, ends, origins)
@@ -171,10 +161,8 @@ class Shortlist:
             places = np.flatnonzero(is_member & (priorities > floor))
             best = places[np.argsort(-priorities[places], kind="stable")[:capacity]]
             for place in np.sort(best).tolist():
-                stream = streams[place] if streams else Stream(origins[place].tobytes())
-                stream.look = Look(looks[place])
-                stream.groups = int(services[place]), int(hosts[place])
-                stream.room_bytes = self._room(stream.look)
+                look, groups = Look(looks[place]), (int(services[place]), int(hosts[place]))
+                stream = Stream(origins[place].tobytes(), look, groups, self._room(look))
                 self._n_admitted += 1
                 entry = float(priorities[place]), -self._n_admitted, stream
                 if len(heap) < capacity:
@@ -211,11 +199,11 @@ class Shortlist:
             self._spooled_bytes += size
 
 
-def _first_stretch(pieces: list[tuple[int, bytes]]) -> bytes:
-    head = pieces[0][1][:SCREENED_BYTES]
-    for offset, piece in pieces[1:]:
-        if offset == len(head):
-            head += piece[: SCREENED_BYTES - offset]
+def _first_stretch(pieces: _Pieces) -> bytes:
+    head: bytes = pieces[1][:SCREENED_BYTES]
+    for place in range(2, len(pieces), 2):
+        if pieces[place] - pieces[0] == len(head):
+            head += pieces[place + 1][: SCREENED_BYTES - len(head)]
     return head
 
 
