@@ -16,6 +16,7 @@ from bitsleuth.cli.options import (
     jobs_option,
     json_option,
     reveal_option,
+    scheduler_option,
 )
 from bitsleuth.cli.scan import open_scanner, signatures_option
 from bitsleuth.core import units
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
 @html_option
 @reveal_option
 @jobs_option
+@scheduler_option
 @json_option
 def command(
     paths: tuple[str, ...],

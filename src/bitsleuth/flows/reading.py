@@ -74,7 +74,8 @@ class Reading:
     @property
     def may_wait(self) -> bool:
         """Whether any input is a pipe, whose next rows may be long in coming."""
-        return any(isinstance(each, Source) and each.may_be_endless for each in self.inputs)
+        sources = (each for each in self.inputs if isinstance(each, Source))
+        return any(each.may_be_endless and os.path.exists(each.file) for each in sources)
 
     @property
     def shortfall(self) -> str | None:

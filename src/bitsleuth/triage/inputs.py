@@ -12,8 +12,10 @@ from bitsleuth.core import units
 from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import KIB, MIB
 from bitsleuth.core.parallel import single_threaded_algebra
+from bitsleuth.core.tasks import LOST
 from bitsleuth.readers.captures.finding import find_capture
 from bitsleuth.readers.files import Source, find_sources
+from bitsleuth.readers.sharing import job_on_sources, size_of, stays
 from bitsleuth.triage.contents import examine_content, hits_of
 from bitsleuth.triage.ranking import combine, signature_finding
 from bitsleuth.triage.result import Examination, Place, Triage
@@ -118,19 +120,29 @@ def _sources(data: Input) -> list[Source]:
     return [Upload("<upload>", stream=data)]
 
 
-def _in_turn(
+def _lost(source: Source) -> Examination:
+    into = Examination(source.name)
+    into.faults.append(LOST)
+    return into
+
+
+def _examinations(
     sources: list[Source], settings: Settings, on_progress: Progress
 ) -> Iterator[Examination]:
-    sizes = [len(each.content) if each.content else each.size_bytes or 0 for each in sources]
+    sizes = list(map(size_of, sources))
     total, before = sum(sizes) or None, 0
 
     def overall(stage: str, done: int, of: int | None) -> None:
         on_progress(*((stage, before + done, total) if stage == "Reading" else (stage, done, of)))
 
-    for source, size in zip(sources, sizes, strict=True):
-        overall("Reading", 0, None)
-        yield examine(source, settings, overall)
+    work = partial(examine, settings=settings)
+    job = job_on_sources(work, _lost, partial(work, on_progress=overall))
+    job = job._replace(stays=lambda source: isinstance(source, Upload) or stays(source))
+    overall("Reading", 0, None)
+    for examination, size in zip(job.run(sources), sizes, strict=True):
+        yield examination
         before += size
+        overall("Reading", 0, None)
 
 
 def triage(
@@ -171,7 +183,7 @@ def triage(
             examinations.append(examination)
             on_progress("Examining inputs", len(examinations), len(sources))
     else:
-        examinations += _in_turn(sources, each_input, on_progress)
+        examinations += _examinations(sources, each_input, on_progress)
     names = [os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)]
     report = combine(examinations, overall)
     return replace(report, input=units.listed(names, 2)) if len(names) == len(inputs) else report
