@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install-check models benchmarks
+.PHONY: demo test lint install-check models benchmarks fuzz
 
 demo: $(VENV)/.with-base
 	$(BIN)/bitsleuth identify examples/files
@@ -28,6 +28,9 @@ models: $(VENV)/.with-train
 
 benchmarks: $(VENV)/.with-test $(VENV)/.with-peers
 	$(BIN)/python -m benchmarks
+
+fuzz: $(VENV)/.with-fuzz
+	$(BIN)/python -m fuzz
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

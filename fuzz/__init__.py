@@ -1,0 +1,1 @@
+"""Fuzzing the parsers with atheris. See docs/development.md."""
