@@ -139,6 +139,6 @@ def logs() -> Iterator[bytes]:
 
 
 def edits() -> Iterator[bytes]:
-    """A byte that chooses among a kind's models, then one change to it."""
+    """Bytes that choose a model or a seed, and one change to it."""
     rng = random.Random(0)
     return (rng.randbytes(1 + EDIT.size) for _ in range(200))

@@ -40,6 +40,7 @@ from fuzz.tampering import EDIT, tampered
 _FOLDER = tempfile.TemporaryDirectory()
 _SCRATCH = Path(_FOLDER.name, "input")
 _KINDS = dict.fromkeys(("flows", "fragments", "granules", "lab", "liquids", "signatures"), 1)
+_REPEATED_BYTES = 100_000
 _BYTES = seeds.TEXT + np.random.default_rng(0).bytes(2000) + bytes(300)
 _CONNECTIONS = conn_log(0, 8).encode()
 
@@ -122,6 +123,23 @@ def _tables(data: bytes) -> None:
     with suppress(InputError), BitStream(Source("input", content=data)) as stream:
         stream.read(MIB)
     read_tables([Source("input", content=data)], None, None, (), ())
+
+
+@cache
+def _texts() -> list[tuple[Callable[[bytes], None], bytes]]:
+    names = ("layers", "containers", "signatures", "logs", "tables")
+    return [(TARGETS[name][0], seed) for name in names for seed in TARGETS[name][1]()]
+
+
+def _repeats(data: bytes) -> None:
+    """Repeat a few bytes of a seed, since quadratic time does not show on short inputs."""
+    if len(data) >= EDIT.size:
+        number, n_bytes, is_cut, place = EDIT.unpack_from(data)
+        target, seed = _texts()[number % len(_texts())]
+        start = place % min(len(seed), 1 << (place >> 28))
+        unit = data[EDIT.size + 1 :][:8] or seed[start : start + 1 + n_bytes % 4]
+        rest = b"\0" if is_cut % 2 else seed[start:]
+        target(seed[:start] + unit * (_REPEATED_BYTES // len(unit)) + rest)
 
 
 @cache
@@ -219,6 +237,7 @@ TARGETS: dict[str, tuple[Callable[[bytes], None], Callable[[], Iterable[bytes]]]
     "captures": (_captures, seeds.captures),
     "logs": (_logs, seeds.logs),
     "tables": (_tables, seeds.tables),
+    "repeats": (_repeats, seeds.edits),
     "archives": (_archives, _archive_seeds),
     "models": (_rewritten_models, seeds.edits),
 }

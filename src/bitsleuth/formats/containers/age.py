@@ -7,7 +7,7 @@ from bitsleuth.formats.containers.armour import read_armour
 from bitsleuth.formats.recognition import Format, Recognition, container
 
 _VERSION_LINE = b"age-encryption.org/v1\n"
-_STANZA = re.compile(rb"-> ([!-~]+)([ -~]*)\n(?:[A-Za-z0-9+/]{64}\n)*[A-Za-z0-9+/]{0,63}\n")
+_STANZA = re.compile(rb"-> ([!-~]++)([ -~]*+)\n(?:[A-Za-z0-9+/]{64}\n)*[A-Za-z0-9+/]{0,63}\n")
 _MAC_LINE = re.compile(rb"--- [A-Za-z0-9+/]{43}\n")
 
 
