@@ -11,7 +11,6 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-import pip
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -153,8 +152,8 @@ def test_files_from_the_standard_library(tmp_path):
 
 
 def test_executables():
-    launcher = Path(pip.__file__).parent / "_vendor/distlib/t64.exe"
     assert identify(Path(sys.executable).read_bytes()).label in ("elf", "mach-o", "pe")
+    launcher = Path(pytest.importorskip("pip").__file__).parent / "_vendor/distlib/t64.exe"
     if launcher.exists():
         assert identify(launcher.read_bytes()).label == "pe"
 
