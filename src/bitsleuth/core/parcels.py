@@ -46,9 +46,12 @@ class Parcel:
 class Crew(Protocol):
     """Workers that all have one job's `work`."""
 
-    n_workers: int
     # Long enough to hide the cost of sending a parcel.
     parcel_seconds: float
+
+    @property
+    def n_workers(self) -> int:
+        """How many parcels can be worked on at once."""
 
     def has_room(self) -> bool:
         """Whether to send another parcel now."""
