@@ -130,3 +130,9 @@ def test_a_key_that_nearly_repeats(prose):
 
 def test_a_shifted_alphabet_is_not_taken_for_an_added_key():
     assert identify("Khoor Zruog, wklv lv d Fdhvdu flskhu zlwk lwv vsdfhv nhsw").label == "caesar"
+
+
+def test_lines_that_nearly_repeat_are_not_respelled_by_a_key(rng):
+    for _ in range(40):
+        lines = (f"app.web.req_{rng.randrange(10)}:{rng.randrange(1000)}|ms\n" for _ in range(6))
+        assert identify("".join(lines).encode()).family == "plain"

@@ -9,6 +9,7 @@ from bitsleuth.models.plaintext import SAMPLE_BYTES, bits_per_byte
 
 _PLAINLY_READABLE_BITS = 4.6
 _MIN_SPACE_SHARE = 0.08
+_MOST_RECURRING = 0.4
 
 
 def sample_of(text: str) -> bytes:
@@ -21,6 +22,12 @@ def is_readable(sample: bytes) -> bool:
     return count_letters(sample) > 0 and bits_per_byte(sample) <= _PLAINLY_READABLE_BITS
 
 
+def _repeats_with(data: bytes, period: int) -> bool:
+    """Say whether most bytes recur a key's length later, so that the key could spell anything."""
+    array = as_array(data[:SAMPLE_BYTES])
+    return period > 1 and bool((array[period:] == array[:-period]).mean() > _MOST_RECURRING)
+
+
 def key_under_text(data: bytes, text: str, budget: Budget) -> Identification | None:
     """Return the repeating key whose output `data` is, though it decodes as `text`."""
     sample = sample_of(text)
@@ -30,6 +37,8 @@ def key_under_text(data: bytes, text: str, budget: Budget) -> Identification | N
     if not may_hide_binary and (has_words or not sample.isascii() or is_readable(sample)):
         return None
     keyed = detect_repeating_key(as_array(data), budget, text_only=not may_hide_binary)
+    if keyed and not may_hide_binary and _repeats_with(data, keyed.details["period"]):
+        return None
     # A shift of the alphabet is a letter cipher, even where adding a constant nearly fits.
     is_lettered = count_letters(sample) == len(b"".join(sample.split()))
     return keyed if keyed and (not is_lettered or b"\n" in keyed.content.strip()) else None
