@@ -59,9 +59,11 @@ def _scheme(rng: random.Random, folder: Path) -> None:
 
 def _log(rng: random.Random, folder: Path) -> None:
     # gzip files may be joined end to end, and Zeek's headers may come again.
-    (folder / "conn.log.gz").write_bytes(
-        (_ROOT / "examples/logs/wednesday.log.gz").read_bytes() * 1000
-    )
+    day = (_ROOT / "examples/logs/wednesday.log.gz").read_bytes()
+    (folder / "conn.log.gz").write_bytes(day * 1000)
+    (folder / "logs").mkdir()
+    for number in range(20):
+        (folder / f"logs/{number}.log.gz").write_bytes(day * 50)
     shutil.copy(_ROOT / "tests/samples/flows-v1.npz", folder / "model.npz")
 
 
@@ -70,14 +72,15 @@ JOBS: dict[str, tuple[Prepare, str]] = {
     "identify, 3,000 files of 2 KiB": (_small_files, "identify small --json"),
     "triage, the same": (_small_files, "triage small --json"),
     "scan, 96 files of 64 MiB": (_large_files, "scan -s set.ndb large"),
-    "lab generate, 8,000 samples": (
+    "lab generate, 6,000 samples": (
         lambda rng, folder: None,
-        "lab generate aes-cbc playfair --count 4000 --seed 1 -o out",
+        "lab generate aes-cbc playfair --count 3000 --seed 1 -o out",
     ),
     "lab compare, 6,000 samples": (_dataset, "lab compare data --json"),
-    "audit oracle, GSW with n = 32": (_scheme, "audit oracle --target gsw -n 32 --json"),
+    "audit oracle, GSW with n = 32": (_scheme, "audit oracle --target gsw -n 32 --max-samples 200"),
     "audit oracle, a slow function": (_scheme, "audit oracle scheme:encrypt --max-samples 2000"),
     "flows score, 1,066,000 rows": (_log, "flows score model.npz conn.log.gz --json"),
+    "flows score, the same in 20 logs": (_log, "flows score model.npz logs --json"),
 }
 
 
@@ -144,6 +147,11 @@ def scale_dask_lab(rng: random.Random, data: Path, trials: int) -> None:
     _scale_dask(rng, "lab")
 
 
-def scale_dask_batches(rng: random.Random, data: Path, trials: int) -> None:
-    """The same for audit sampling and flow scoring."""
-    _scale_dask(rng, "audit", "flows")
+def scale_dask_audit(rng: random.Random, data: Path, trials: int) -> None:
+    """The same for audit sampling."""
+    _scale_dask(rng, "audit")
+
+
+def scale_dask_flows(rng: random.Random, data: Path, trials: int) -> None:
+    """The same for flow scoring."""
+    _scale_dask(rng, "flows")

@@ -1,5 +1,6 @@
 """The same work on real Dask clusters, which these tests start on loopback."""
 
+import gzip
 import json
 import os
 import shutil
@@ -116,8 +117,19 @@ def test_workers_give_what_one_process_gives(alike, arguments, notes):
 
 
 def test_alerts_and_comparisons_are_the_same_too(alike, modes):
-    n_tasks = alike("flows", "score", *FLOWS)
+    n_tasks = alike("flows", "score", *FLOWS, EXAMPLES / "logs/monday.log.gz")
     assert alike("lab", "compare", modes, "--classifier", "fisher,lvq", "--json") > n_tasks > 0
+
+
+def test_bad_rows_and_logs_that_are_cut_short_or_long(alike, tmp_path, monkeypatch):
+    packed = FLOWS[1].read_bytes()
+    (tmp_path / "bad.log").write_bytes(gzip.decompress(packed) + b"1\t2\n" * 12)
+    (tmp_path / "cut.log.gz").write_bytes(packed[:-500])
+    arguments = ("flows", "score", FLOWS[0], "bad.log", "cut.log.gz", FLOWS[1], "--csv")
+    assert alike(*arguments)
+    monkeypatch.setattr("bitsleuth.flows.spreading.MAX_WHOLE_BYTES", len(packed))
+    monkeypatch.setattr(sharing, "MAX_SENT_BYTES", 100)
+    assert alike(*arguments)
 
 
 def test_large_files_go_by_path_and_unseen_ones_are_done_here(alike, monkeypatch, notes):
@@ -163,7 +175,7 @@ def test_a_worker_of_another_version_is_refused_even_if_it_joins_late(cluster):
 
 
 def test_a_plain_worker_off_loopback_is_refused():
-    client = SimpleNamespace(status="running", nthreads=lambda: {"tcp://192.0.2.1:4000": 1})
+    client = SimpleNamespace(status="running", nthreads=lambda **_: {"tcp://192.0.2.1:4000": 1})
     with pytest.raises(WorkerError, match="off loopback without TLS"):
         clusters.Cluster(client, "tcp://127.0.0.1:8786").check_workers(is_due=True)
 
@@ -184,7 +196,9 @@ def test_killing_a_worker_loses_and_repeats_nothing(cluster, tmp_path, cli):
     assert output == cli(*arguments, "--jobs", 1).stdout
 
 
-def test_tls_needs_the_clusters_own_certificates(tmp_path, monkeypatch):
+def test_tls_needs_the_clusters_certificates_and_a_lost_scheduler_is_an_error(
+    tmp_path, monkeypatch
+):
     import dask
 
     settings = {}
@@ -206,3 +220,8 @@ def test_tls_needs_the_clusters_own_certificates(tmp_path, monkeypatch):
             pass
         with dask.config.set(settings["ours"]), on_cluster(secure.address):
             assert list(Job(lambda _: os.getpid()).run([0])) == [secure.processes[1].pid]
+            outcomes = Job(time.sleep).run([0.1] * 100)
+            next(outcomes)
+            secure.processes[0].kill()
+            with pytest.raises(WorkerError, match=secure.address):
+                list(outcomes)

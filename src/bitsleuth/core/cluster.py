@@ -3,14 +3,15 @@
 import pickle
 import platform
 import queue
+import re
 import secrets
 import threading
 import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager
-from functools import lru_cache, partial
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -23,6 +24,7 @@ from bitsleuth.core.parcels import Answer, Parcel, do_parcel
 from bitsleuth.core.tasks import ElsewhereError, Job, WorkerError
 
 CONNECT_SECONDS = 10
+ANSWER_SECONDS = 60
 # A cluster that grows on demand, or restarts its only worker, has none for a while.
 MAX_SECONDS_WITHOUT_WORKERS = 120
 
@@ -62,7 +64,8 @@ def _do(expected: str, work: bytes, tasks: bytes) -> bytes | str:
 
 
 def _one_line(error: BaseException) -> str:
-    return " ".join(str(error).split())[:200] or type(error).__name__
+    words = re.sub(r"^in <.*>: ", "", str(error)).split()
+    return " ".join(words)[:200] or type(error).__name__
 
 
 class Cluster:
@@ -108,7 +111,7 @@ class Cluster:
         with self.talking():
             if self.client.status != "running":
                 raise WorkerError(self.address, "the connection was lost; run the command again")
-            workers = self.client.nthreads()
+            workers = self.client.nthreads(callback_timeout=ANSWER_SECONDS)
         for address in workers:
             # A worker inside the scheduler's own process has no socket.
             if not address.startswith("inproc://"):
@@ -173,7 +176,9 @@ class _Crew:
         with self._cluster.talking():
             future = self._cluster.client.submit(_do, versions(), self._work, tasks, **options)
         self._running[parcel], self._n_sent = future, self._n_sent + 1
-        future.add_done_callback(partial(self._fetch, parcel))
+        # Python would wait at exit for a thread of Dask's that a lost scheduler has left hanging.
+        fetching = threading.Thread(target=self._fetch, args=(parcel, future), daemon=True)
+        future.add_done_callback(lambda _: fetching.start())
 
     def _fetch(self, parcel: Parcel, future: Any) -> None:
         try:
@@ -239,8 +244,12 @@ def _client(address: str) -> Any:
 def connect(text: str) -> Iterator[Cluster]:
     """Yield the cluster, once its address, its workers and its versions have passed."""
     address = checked_address(text)
-    with closing(_client(address)) as client:
+    client = _client(address)
+    try:
         cluster = Cluster(client, address)
         cluster.check_workers(is_due=True)
         cluster.check_versions()
         yield cluster
+    finally:
+        with suppress(TimeoutError, OSError):
+            client.close(timeout=CONNECT_SECONDS)

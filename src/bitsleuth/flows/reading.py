@@ -90,9 +90,13 @@ class Reading:
         check: Callable[[Log], None],
         label: str | None = None,
         kinds: Mapping[str, Kind] | None = None,
+        only: Source | Log | None = None,
     ) -> Iterator[tuple[Log, Batch]]:
-        """Yield each batch with its log. `check` raises InputError to pass a log over."""
-        for each in self.inputs:
+        """Yield each batch with its log. `check` raises InputError to pass a log over.
+
+        With `only`, just that one of the inputs is read, or a replay of it.
+        """
+        for each in [only] if only else self.inputs:
             n_earlier = self.n_bad_rows
             try:
                 with each if isinstance(each, Log) else open_log(each, label, kinds or None) as log:

@@ -1,19 +1,16 @@
 """Scoring logs batch by batch, in constant memory."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from bitsleuth.core.arrays import Array
-from bitsleuth.core.errors import InputError
-from bitsleuth.core.parallel import single_threaded_algebra
-from bitsleuth.core.tasks import Job, note_done_here
 from bitsleuth.flows.model import FlowModel, Verdicts
 from bitsleuth.flows.reading import Data, Reading
+from bitsleuth.flows.spreading import worked_on
 from bitsleuth.readers.logs import Batch, Column, Log
 
 Outcome = TypeVar("Outcome")
@@ -55,48 +52,11 @@ def score_batch(model: FlowModel, log: Log, batch: Batch) -> Scores:
     return Scores(model, log.name, log.columns, batch, model.decide(batch))
 
 
-def _without_file(task: tuple[Log, Batch]) -> tuple[Log, Batch]:
-    nothing: Any = None
-    return replace(task[0], _batches=nothing, _release=nothing), task[1]
-
-
-def each_batch(
-    reading: Reading, batches: Iterator[tuple[Log, Batch]], work: Callable[[Log, Batch], Outcome]
-) -> Iterator[tuple[Log, Batch, Outcome]]:
-    """Yield each batch with its outcome: as tasks for files, with no reading ahead for pipes."""
-    if reading.may_wait:
-        note_done_here(reading.name, "includes a pipe, whose rows must not wait for others")
-        with single_threaded_algebra():
-            yield from ((*pair, work(*pair)) for pair in batches)
-        return
-    faults, waiting = [], deque[tuple[Log, Batch]]()
-
-    def until_a_fault() -> Iterator[tuple[Log, Batch]]:
-        try:
-            for pair in batches:
-                waiting.append(pair)
-                yield pair
-        except InputError as error:
-            faults.append(error)
-
-    # The batches before a fault still get their answers.
-    job = Job[tuple[Log, Batch], Outcome](
-        lambda pair: work(*pair),
-        "threads",
-        size_bytes=lambda pair: 8 * len(pair[1]) * len(pair[0].columns),
-        packed=_without_file,
-    )
-    yield from ((*waiting.popleft(), outcome) for outcome in job.run(until_a_fault()))
-    if faults:
-        raise faults[0]
-
-
 def judged(
     model: FlowModel, reading: Reading, check: Callable[[Log], None], label: str | None
 ) -> Iterator[tuple[Log, Batch, Verdicts]]:
     """Yield each batch with its log and the model's verdicts."""
-    batches = reading.batches(check, label, model.kinds)
-    return each_batch(reading, batches, lambda _, batch: model.decide(batch))
+    return worked_on(model, reading, check, label, lambda _, batch: model.decide(batch))
 
 
 def _check(model: FlowModel, reading: Reading, log: Log) -> None:
@@ -117,6 +77,10 @@ def scored(
     model: FlowModel, reading: Reading, finish: Callable[[Scores], Outcome]
 ) -> Iterator[Outcome]:
     """Yield what `finish`, which may run in any thread or worker, makes of each batch's scores."""
-    batches = reading.batches(partial(_check, model, reading), None, model.kinds)
-    triples = each_batch(reading, batches, lambda *pair: finish(score_batch(model, *pair)))
+
+    def work(log: Log, batch: Batch) -> Outcome:
+        return finish(score_batch(model, log, batch))
+
+    check = partial(_check, model, reading)
+    triples = worked_on(model, reading, check, None, work, keeps_columns=False)
     return (outcome for _, _, outcome in triples)

@@ -40,6 +40,10 @@ class _SharedFile(Source):
     path: str = ""
     fingerprint: tuple[int, int, bytes] | None = None
 
+    @property
+    def may_be_endless(self) -> bool:
+        return False
+
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         if not self.fingerprint or _fingerprint(self.path) != self.fingerprint:
