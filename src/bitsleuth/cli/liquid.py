@@ -47,12 +47,10 @@ def command() -> None:
 @json_option
 def create(output: Path, count: int, seed: int, as_json: bool) -> int:
     """Draw the fixed weights of new liquids."""
-    from bitsleuth.kernels.liquids import N_NEURONS
-    from bitsleuth.scan.liquid import Liquids
+    from bitsleuth.scan.liquid.steps import save_new_liquids
 
     check_output(output, [])
-    Liquids.create(count, seed).save(output)
-    result = CreationResult(input=str(output), n_liquids=count, n_neurons=N_NEURONS, seed=seed)
+    result = save_new_liquids(output, count, seed)
     with progress_bar("Creating", None) as bar:
         Reporter(CreationResult, creation_layout, bar, as_json=as_json).report(result)
     return EXIT_DONE
@@ -80,41 +78,15 @@ def train(
     signatures: tuple[str, ...], output: Path, near: int | None, liquids: Path | None, as_json: bool
 ) -> int:
     """Train readouts for SIGNATURES, and save a set for `scan -s` and `liquid test`."""
+    from bitsleuth.scan.liquid.steps import save_trained_set
+
     inputs = [source.file for source in find_sources(signatures)]
     check_output(output, [*inputs, *([str(liquids)] if liquids else [])])
-    scanner, engine = _trained(signatures, near, liquids)
-    scanner.save(output)
-    notes = []
-    if scanner.left_out:
-        notes.append(f"{units.count(len(scanner.left_out), 'signature')} left out of the set.")
-    result = TrainingResult(
-        input=units.listed(signatures),
-        output=str(output),
-        n_liquids=len(engine.liquids),
-        near=engine.near,
-        n_trained=len(engine.accepted),
-        declined=[scanner.names[index] for index in scanner.declined],
-        gate_stride_bytes=engine.stride,
-        notes=notes,
-    )
+    scanner, _ = _trained(signatures, near, liquids)
+    result = save_trained_set(scanner, units.listed(signatures), output)
     with progress_bar("Training", None) as bar:
         Reporter(TrainingResult, training_layout, bar, as_json=as_json).report(result)
     return EXIT_DONE
-
-
-def _pattern_items(scanner: "Scanner", items: list[int]) -> list[int]:
-    """Turn numbers among all signatures into numbers among the plain strings."""
-    from bitsleuth.scan.search import liquid_candidates
-
-    indices = [-1, *liquid_candidates(scanner.signatures)]
-    numbers = {index + 1: number for number, index in enumerate(indices)}
-    for item in items:
-        if item > len(scanner.names):
-            raise UsageError("stream", f"has no signature {item}; the last is {len(scanner.names)}")
-        if item not in numbers:
-            name = scanner.names[item - 1]
-            raise UsageError("stream", f"signature {item}, {name}, is no plain string; omit it")
-    return [numbers[item] for item in items]
 
 
 @command.command()
@@ -149,6 +121,7 @@ def test(
     SIGNATURES is a set from `liquid train`, or signatures to train on now.
     """
     from bitsleuth.scan.liquid import Trial, parse_items
+    from bitsleuth.scan.liquid.steps import pattern_items
 
     items = None if stream is None else parse_items(stream)
     scanner, engine = _trained(signatures, near, liquids)
@@ -156,6 +129,6 @@ def test(
     if not len(engine.accepted):
         raise UsageError(name, "has no signature that liquids can represent; give longer strings")
     with progress_bar("Testing", len(engine.liquids)) as bar:
-        trial = Trial(engine, items and _pattern_items(scanner, items), changed, seed, bar.advance)
+        trial = Trial(engine, items and pattern_items(scanner, items), changed, seed, bar.advance)
         Reporter(TrialResult, trial_layout, bar, as_json=as_json).report(trial.result(name))
     return EXIT_DONE

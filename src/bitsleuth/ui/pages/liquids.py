@@ -5,14 +5,17 @@ from pathlib import Path
 from bitsleuth.core import units
 from bitsleuth.core.errors import UsageError
 from bitsleuth.core.limits import MAX_NEAR_BYTES
-from bitsleuth.kernels.liquids import N_NEURONS
 from bitsleuth.render.document import Table
 from bitsleuth.render.liquid import creation_layout, training_layout, trial_layout
 from bitsleuth.scan import Scanner
 from bitsleuth.scan.liquid import Liquids, Trial, parse_items
 from bitsleuth.scan.liquid.liquids import MAX_LIQUIDS
-from bitsleuth.scan.liquid.results import CreationResult, TrainingResult
-from bitsleuth.scan.search import liquid_candidates
+from bitsleuth.scan.liquid.steps import (
+    pattern_items,
+    pattern_numbers,
+    save_new_liquids,
+    save_trained_set,
+)
 from bitsleuth.ui.form import Form
 from bitsleuth.ui.pages.ballots import ballots_of, ballots_table, raster_picture
 from bitsleuth.ui.reply import Reply
@@ -31,9 +34,7 @@ def _first(n_shown: int, n_all: int) -> str:
 def create(form: Form, reply: Reply) -> None:
     """Draw the fixed weights."""
     count, seed = form.whole("count", 1, MAX_LIQUIDS) or _DEFAULT_LIQUIDS, form.whole("seed") or 0
-    Liquids.create(count, seed).save(_LIQUIDS_FILE)
-    result = CreationResult(input=_LIQUIDS_FILE, n_liquids=count, n_neurons=N_NEURONS, seed=seed)
-    reply.show(creation_layout(result))
+    reply.show(creation_layout(save_new_liquids(Path(_LIQUIDS_FILE), count, seed)))
     reply.offer("liquids", _LIQUIDS_FILE, Path(_LIQUIDS_FILE).read_bytes(), "liquids")
 
 
@@ -44,21 +45,8 @@ def train(form: Form, reply: Reply) -> None:
     liquids = next(map(Liquids.load, form.paths("liquids")), None)
     reply.progress("Training the readouts")
     scanner = Scanner.from_file(paths, near, "liquid", liquids=liquids)
-    engine, declined = scanner.liquid_engine, set(scanner.declined)
-    assert engine
-    scanner.save(_SET_FILE)
-    left_out = [f"{each.name} ({each.reason})" for each in scanner.left_out]
-    result = TrainingResult(
-        input=units.listed(paths),
-        output=_SET_FILE,
-        n_liquids=len(engine.liquids),
-        near=engine.near,
-        n_trained=len(engine.accepted),
-        declined=[scanner.names[index] for index in scanner.declined],
-        gate_stride_bytes=engine.stride,
-        notes=[f"Left out of the set: {units.listed(left_out)}."] * bool(left_out),
-    )
-    reply.show(training_layout(result))
+    reply.show(training_layout(save_trained_set(scanner, units.listed(paths), Path(_SET_FILE))))
+    declined = set(scanner.declined)
     rows = [
         (
             str(index + 1),
@@ -82,11 +70,7 @@ def test(form: Form, reply: Reply) -> None:
     scanner = Scanner.from_file(path, engine="liquid")
     engine = scanner.liquid_engine
     assert engine
-    # The user numbers all signatures, and the engine only the plain strings.
-    numbers = [index + 1 for index in liquid_candidates(scanner.signatures)]
-    places = {number: place for place, number in enumerate([0, *numbers])}
-    if stray := next((item for item in items or () if item not in places), None):
-        raise UsageError("stream", f"has no plain string numbered {stray}; see the signatures")
+    numbers, items = pattern_numbers(scanner), items and pattern_items(scanner, items)
     n_liquids, n_done = len(engine.liquids), 0
     liquid = (form.whole("raster liquid", 1, n_liquids) or 1) - 1
     start = form.whole("raster start") or 0
@@ -97,7 +81,6 @@ def test(form: Form, reply: Reply) -> None:
         reply.progress("Testing", f"{n_done} of {n_liquids} liquids", n_done / n_liquids)
 
     on_progress(0)
-    items = items and [places[item] for item in items]
     trial = Trial(engine, items, form.whole("changed"), form.whole("seed") or 0, on_progress)
     if start >= len(trial.stream.data):
         raise UsageError(
