@@ -8,6 +8,10 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 
 venv/bin/pip wheel --quiet --no-deps --wheel-dir wheels "$root"
+# Pages need their style and the workbench its files, with the bytes of any that are links.
+venv/bin/python -m zipfile --extract wheels/*.whl unpacked
+cmp "$root/src/bitsleuth/render/report.css" unpacked/bitsleuth/render/report.css
+diff --recursive "$root/src/bitsleuth/ui/static" unpacked/bitsleuth/ui/static
 for source in wheels/*.whl "git+file://$root"; do
   venv/bin/pip install --quiet "$source"
   # A fragment needs one shipped model, and a repeating key the other.
@@ -18,7 +22,9 @@ for source in wheels/*.whl "git+file://$root"; do
   # A letter cipher needs the other two, and the compiler.
   venv/bin/bitsleuth identify - < "$root/examples/cryptogram.txt" > answers
   grep -q 'classical, vigenere' answers
-  rm -rf samples
+  venv/bin/bitsleuth triage "$root/examples/files/obfuscated.bin" --html page > answers || [ $? = 1 ]
+  grep -q 'obscured by repeating-xor' page
+  rm -rf page samples
   venv/bin/bitsleuth lab generate ecb cbc --count 40 -o samples > /dev/null
   venv/bin/bitsleuth lab train samples -o model --classifier fisher > /dev/null
   venv/bin/bitsleuth identify --model model samples/cbc/000000.bin > answers

@@ -149,7 +149,17 @@ def test_every_answer_forbids_outside_content_and_referrers(client, path):
 
 
 def test_only_static_files_and_listed_steps_are_served(client):
-    assert client.http.get("%2e%2e/server.py").status_code == 404
+    for path in (
+        "%2e%2e/server.py",
+        "examples/..%2f..%2fserver.py",
+        "examples/",
+        "a%00",
+        "a" * 999,
+    ):
+        assert client.http.get(path).status_code == 404
+    assert (
+        client.http.get("examples/office.pcap").content == (EXAMPLES / "office.pcap").read_bytes()
+    )
     for path in ("identify/warm_up", "ballots/picture", "audit/audit_oracle"):
         assert client.http.post(f"api/{path}", content=client.body()).status_code == 404
 
@@ -268,7 +278,7 @@ def test_liquids_answer_as_the_command_does(client, bitsleuth, rng, tmp_path):
     assert (votes.count(">miss<"), votes.count(">hit<")) == (n_misses, 30 - n_misses)
     assert votes.count(">2  s0<") == 5
     (error,) = of_kind("error", client.run("liquids/test", {"stream": "1"}, files), "text")
-    assert "no plain string numbered 1" in error
+    assert "wild, is no plain string" in error
 
 
 def test_hanging_up_ends_the_work_and_identify_never_waits(client, memo):

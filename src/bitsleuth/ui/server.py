@@ -38,7 +38,8 @@ def _application(token: str, port: int, jobs: Jobs, max_upload_bytes: int) -> Gu
         Route("/api/about", about),
         Route("/api/{page}/{step}", jobs, methods=["POST"]),
         Route("/report.css", report_style),
-        Mount("/", StaticFiles(directory=STATIC, html=True)),
+        # In a checkout, some examples are links into examples/. A wheel holds their bytes.
+        Mount("/", StaticFiles(directory=STATIC, html=True, follow_symlink=True)),
     ]
     # Guard has compared the token, in constant time, before any route is matched.
     return Guard(Starlette(routes=[Mount(f"/{token}", routes=routes)]), token, port)
