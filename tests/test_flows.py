@@ -184,3 +184,12 @@ def test_nsl_kdd_is_learnt_within_its_budget(public_data):
     result = flows.evaluate(model, test)
     assert list(training.dropped) == ["difficulty"] and result.unthresholded["accuracy"] > 0.99
     assert result.binary["detection_rate"] > 0.99 and result.binary["false_positive_rate"] < 0.02
+
+
+def test_novelty_is_a_backstop_that_still_finds_a_new_kind_of_attack():
+    model, _ = flows.train([MONDAY, TUESDAY])
+    (scores,) = flows.score(model, WEDNESDAY)
+    truths, verdicts = scores.batch.labels.text(), scores.verdicts
+    assert set(scores.labels[truths == "exfiltration"]) == {"unknown"}
+    assert (verdicts.scores == verdicts.suspicions)[truths == "benign"].mean() > 0.99
+    assert (verdicts.labels > 0)[truths == "benign"].mean() < 0.02

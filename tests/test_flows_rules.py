@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bitsleuth import flows
-from bitsleuth.flows.boosting import boost, forest_of
+from bitsleuth.flows.boosting import boost, forest_of, tree_inputs
 from bitsleuth.flows.conditions import premise_text
 from bitsleuth.flows.model import COMPONENTS
 from bitsleuth.readers.files import Source
@@ -115,7 +115,8 @@ def run_by_hand(book, row):
         points[leaf["then"][0]] += leaf["points"]
     suspect = max(attacks, key=lambda name: round(points[name], 3))
     lead = round(1000 * (points[suspect] - points[normal]))
-    score, label = lead + novelty // detector["novelty_divisor"], normal
+    excess = max(novelty - round(1000 * detector["novelty_floor"]), 0)
+    score, label = lead + excess // detector["novelty_divisor"], normal
     if score > threshold:
         strangeness = min(cost(each, row) for each in book["attack-profiles"])
         is_strange = strangeness > round(1000 * detector["attack_limit"]) + max(lead, 0)
@@ -180,6 +181,6 @@ def test_the_tables_score_as_the_trees_of_scikit_learn_do(n_classes):
     is_category = np.arange(5) < 2
     booster = boost(cells, is_category, classes.astype(int), np.ones(800), seed=0, n_rounds=20)
     forest = forest_of(booster, cells, is_category, classes)
-    expected = booster.decision_function(fresh).reshape(800, -1)
+    expected = booster.decision_function(tree_inputs(fresh, is_category)).reshape(800, -1)
     totals = forest.totals(forest.leaves(fresh))[:, -expected.shape[1] :]
     assert np.abs(totals / 1000 - expected).max() < 20 * 0.0005

@@ -103,7 +103,7 @@ def test_sampling_keeps_rare_classes_and_common_rows(monkeypatch):
         )
     found = gathered([table(**day) for day in days])
     rows = found.rows
-    assert len(rows) <= 500 and sum(found.sizes) == 8000 and "sample" in found.notes[0]
+    assert len(rows) <= 500 and sum(found.sizes) == 8000 and "sample" in found.notes[-1]
     assert (rows.classes == 1).sum() == sum((day["label"] == "attack").sum() for day in days)
     assert rows.copies.max() / rows.copies[rows.classes == 0].sum() == pytest.approx(0.25, abs=0.04)
 

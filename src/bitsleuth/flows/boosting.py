@@ -14,12 +14,33 @@ N_ROUNDS = 60
 # Two classes take one tree a round, and so can afford more rounds.
 N_BINARY_ROUNDS = 150
 MAX_TREES = 1500
+# Of all categories together, which bounds the width of the trees' table.
+MAX_TESTED_VALUES = 320
 
-_LEARNING_RATE = 0.2
-_FIELD_SHARE = 0.3
-_LEAST_FIELDS = 5
-_MAX_LEAF_ROWS = 20
+_LEARNING_RATE = 0.15
+# Large leaves and a strong penalty keep false alarms down when normal traffic shifts. A table of
+# fewer rows gets less of both, in proportion.
+_LEAF_ROWS, _L2_PENALTY, _SMOOTHED_ROWS = 40, 20, 16_000
+# Free to split on any set of values, trees learn by heart which rare services were only attacked.
+_TESTED_VALUES = 16
 _N_PROBED_ROWS = 500
+
+
+def _columns(is_category: Array) -> list[tuple[int, Array]]:
+    """Return the trees' columns, each as a field and its value in each cell."""
+    every = np.arange(N_CELLS, dtype=np.uint8)
+    n_values = np.clip(MAX_TESTED_VALUES // max(is_category.sum(), 1), 1, _TESTED_VALUES)
+    flags = [(every == cell).astype(np.uint8) for cell in range(1, n_values + 1)]
+    return [
+        (field, values)
+        for field, own in enumerate(is_category)
+        for values in (flags if own else [every])
+    ]
+
+
+def tree_inputs(cells: Array, is_category: Array) -> Array:
+    """Return what trees see: a number's cell, and 0 or 1 for a category's commonest values."""
+    return np.array([values[cells[:, field]] for field, values in _columns(is_category)]).T
 
 
 def boost(
@@ -30,37 +51,37 @@ def boost(
     seed: int,
     n_rounds: int | None = None,
 ) -> Any:
-    """Fit a `HistGradientBoostingClassifier` to rows of cells, whose categories come first."""
+    """Fit a `HistGradientBoostingClassifier` to the `tree_inputs` of rows of cells."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    sizes = np.bincount(classes)
-    n_rounds = n_rounds or (N_ROUNDS if len(sizes) > 2 else N_BINARY_ROUNDS)
+    n_classes, smoothing = classes.max() + 1, min(len(cells) / _SMOOTHED_ROWS, 1)
+    n_rounds = n_rounds or (N_ROUNDS if n_classes > 2 else N_BINARY_ROUNDS)
     booster = HistGradientBoostingClassifier(
-        max_iter=min(n_rounds, MAX_TREES // len(sizes)),
+        max_iter=min(n_rounds, MAX_TREES // n_classes),
         learning_rate=_LEARNING_RATE,
         max_leaf_nodes=N_LEAVES,
-        min_samples_leaf=int(np.clip(sizes.min() // 2, 2, _MAX_LEAF_ROWS)),
-        l2_regularization=1,
-        max_features=min(max(_FIELD_SHARE, _LEAST_FIELDS / cells.shape[1]), 1.0),
-        categorical_features=is_category,
+        min_samples_leaf=max(round(_LEAF_ROWS * smoothing), 2),
+        l2_regularization=max(_L2_PENALTY * smoothing, 1),
         early_stopping=False,
         random_state=seed,
     )
+    inputs = tree_inputs(cells, is_category)
     # OpenMP's threads spin while they wait, which made a busy machine five times slower.
     with threadpool_limits(1, "openmp"):
-        return booster.fit(cells, classes, sample_weight=weights / weights.mean())
+        return booster.fit(inputs, classes, sample_weight=weights / weights.mean())
 
 
 def forest_of(booster: Any, cells: Array, is_category: Array, classes: Array) -> Forest:
     """Return the same trees as tables, with the counts of the rows that they were fitted to."""
     probe = np.ascontiguousarray(cells[:: 1 + len(cells) // _N_PROBED_ROWS])
-    expected = POINT * booster.decision_function(probe).reshape(len(probe), -1)
+    expected = POINT * booster.decision_function(tree_inputs(probe, is_category))
+    expected = expected.reshape(len(probe), -1)
     # scikit-learn has no public view of its trees, so any release may change what is read here.
     cause = (
         "has trees that this release cannot read; upgrade bitsleuth, or use --classifier granular"
     )
     try:
-        forest = _tabulated(booster, cells, is_category)
+        forest = _tabulated(booster, is_category)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise BitsleuthError("scikit-learn", cause) from error
     totals = forest.totals(forest.leaves(probe))[:, -expected.shape[1] :]
@@ -70,15 +91,15 @@ def forest_of(booster: Any, cells: Array, is_category: Array, classes: Array) ->
     return _described(forest, cells, classes)
 
 
-def _tabulated(booster: Any, cells: Array, is_category: Array) -> Forest:
+def _tabulated(booster: Any, is_category: Array) -> Forest:
     by_output = list(zip(*booster._predictors, strict=True))
     shape = (len(by_output), len(by_output[0]), N_LEAVES)
-    seen = {field: np.unique(cells[:, field]) for field in np.flatnonzero(is_category).tolist()}
-    masks = np.full((cells.shape[1], N_CELLS, *shape[:2]), EVERY_LEAF, np.uint16)
+    columns = _columns(is_category)
+    masks = np.full((len(is_category), N_CELLS, *shape[:2]), EVERY_LEAF, np.uint16)
     values = np.zeros(shape)
     for output, trees in enumerate(by_output):
         for number, tree in enumerate(trees):
-            _tabulate(tree, seen, masks[:, :, output, number], values[output, number])
+            _tabulate(tree, columns, masks[:, :, output, number], values[output, number])
     values[:, 0] += booster._baseline_prediction.reshape(-1, 1)
     return Forest(
         masks.reshape(len(masks), N_CELLS, -1),
@@ -88,7 +109,7 @@ def _tabulated(booster: Any, cells: Array, is_category: Array) -> Forest:
     )
 
 
-def _tabulate(tree: Any, seen: dict[int, Array], masks: Array, values: Array) -> None:
+def _tabulate(tree: Any, columns: list[tuple[int, Array]], masks: Array, values: Array) -> None:
     nodes = tree.nodes
     ends = np.flatnonzero(nodes["is_leaf"])
     values[: len(ends)] = nodes["value"][ends]
@@ -96,15 +117,9 @@ def _tabulate(tree: Any, seen: dict[int, Array], masks: Array, values: Array) ->
     # Children follow their parent.
     for place in np.flatnonzero(nodes["is_leaf"] == 0)[::-1].tolist():
         node = nodes[place]
-        field, left, right = int(node["feature_idx"]), below[node["left"]], below[node["right"]]
-        goes_left = np.arange(N_CELLS) <= node["num_threshold"]
-        if node["is_categorical"]:
-            words, codes = (
-                tree.raw_left_cat_bitsets[node["bitset_idx"]],
-                np.arange(len(seen[field])),
-            )
-            goes_left[:] = node["missing_go_to_left"]
-            goes_left[seen[field]] = words[codes // 32] >> codes % 32 & 1
+        field, levels = columns[node["feature_idx"]]
+        left, right = below[node["left"]], below[node["right"]]
+        goes_left = levels <= node["num_threshold"]
         masks[field] &= (EVERY_LEAF ^ np.where(goes_left, right, left)).astype(np.uint16)
         below[place] = left | right
     # The first field also rules out the leaves that a small tree lacks.

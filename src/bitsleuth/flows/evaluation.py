@@ -184,7 +184,7 @@ def calibrate(
     for log, batch, verdicts in judged(model, reading, model.check, label):
         layouts[log.layout] += len(batch)
         is_normal = _are(_truths(model, batch, normal), before.classes[0], MISSING)
-        tally.add((verdicts.suspicions + verdicts.novelties // before.novelty_divisor)[is_normal])
+        tally.add(before.scores(verdicts.suspicions, verdicts.novelties)[is_normal])
         n_alerts += int((verdicts.labels[is_normal] > 0).sum())
         n_attacks += int((~is_normal).sum())
     if not tally.total:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bitsleuth.core.arrays import Array
 from bitsleuth.core.parallel import n_cores, single_threaded_algebra
-from bitsleuth.flows.boosting import boost, forest_of
+from bitsleuth.flows.boosting import boost, forest_of, tree_inputs
 from bitsleuth.flows.grid import Field, Grid
 from bitsleuth.flows.model import FlowModel, Settings, Verdicts
 from bitsleuth.flows.profiles import fit_profiles
@@ -23,8 +23,10 @@ _HELD_ATTACK_SHARE = 0.1
 _LEAST_ROWS_TO_HOLD_ATTACKS = 100
 # A model that had not seen a row this common would take the traffic's staple for a novelty.
 _STAPLE_SHARE, _LEAST_STAPLE_COPIES = 0.002, 10
-_NOVELTY_DIVISORS = (2, 4, 8)
-_AFFORDABLE_DETECTION = 0.003
+# Beside attack labels, novelty is a backstop: it counts half, and only past nearly all normal rows.
+_NOVELTY_DIVISOR, _BACKSTOP_SHARE = 2, 0.001
+# The rest of the false-alarm budget is kept for traffic that has shifted.
+_SPENT_BUDGET = 0.8
 _NOVEL_SHARE = 0.01
 _SIFTING_ROUNDS, _SIFTING_PASSES = 15, 3
 # An attack left among the normal rows does more harm than a normal row left out.
@@ -69,7 +71,7 @@ def lookalikes(rows: Rows, grid: Grid, seed: int) -> Array:
     for _ in range(_SIFTING_PASSES):
         weights = class_weights(classes, np.ones(len(rows)), 1)
         booster = boost(cells, grid.is_category, classes, weights, seed, _SIFTING_ROUNDS)
-        chances = booster.predict_proba(cells)
+        chances = booster.predict_proba(tree_inputs(cells, grid.is_category))
         guesses = (1 + chances[:, 1:].argmax(axis=1)) * (chances[:, 0] < _LEAST_NORMAL_CHANCE)
         classes = np.where(rows.classes < 0, guesses, rows.classes)
     found: Array = (rows.classes < 0) & (classes > 0)
@@ -144,30 +146,17 @@ def with_thresholds(
         sides = [side for side in (among & is_held, among & ~is_held) if side.any()]
         return max(Tally(values[side], rows.copies[side]).threshold(share) for side in sides)
 
-    def scores(divisor: int) -> Array:
-        sums: Array = verdicts.suspicions + verdicts.novelties // divisor
-        return sums
-
-    divisor, attack_limit = 1, 0
-    novelty_limit = bar(verdicts.novelties, is_normal, _NOVEL_SHARE)
+    limit = bar(verdicts.novelties, is_normal, _NOVEL_SHARE)
+    settings, spent = replace(model.settings, false_alarms=rate, novelty_limit=limit), 1.0
     if model.attack_profiles:
-        tested = ~is_normal & is_held if (~is_normal & is_held).any() else ~is_normal
-        found = {
-            each: np.mean(scores(each)[tested] > bar(scores(each), is_normal, rate or 0.01))
-            for each in _NOVELTY_DIVISORS
-        }
-        # Novelty finds new attacks, so it gets the most weight that costs few of the known ones.
-        enough = max(found.values()) - _AFFORDABLE_DETECTION
-        divisor = next(each for each, share in found.items() if share >= enough)
-        strangeness = model.attack_profiles.nearest(verdicts.cells)[1]
-        # Profiles of a few attacks fit those too well, and none is held out to show it.
-        attack_limit = max(bar(strangeness, ~is_normal, _NOVEL_SHARE), novelty_limit)
-    settings = replace(
-        model.settings,
-        false_alarms=rate,
-        threshold=None if rate is None else bar(scores(divisor), is_normal, rate),
-        novelty_divisor=divisor,
-        novelty_limit=novelty_limit,
-        attack_limit=attack_limit,
-    )
-    return replace(model, settings=settings)
+        strangeness, spent = model.attack_profiles.nearest(verdicts.cells)[1], _SPENT_BUDGET
+        settings = replace(
+            settings,
+            novelty_divisor=_NOVELTY_DIVISOR,
+            novelty_floor=bar(verdicts.novelties, is_normal, _BACKSTOP_SHARE),
+            # Profiles of a few attacks fit those too well, and none is held out to show it.
+            attack_limit=max(bar(strangeness, ~is_normal, _NOVEL_SHARE), limit),
+        )
+    scores = settings.scores(verdicts.suspicions, verdicts.novelties)
+    threshold = None if rate is None else bar(scores, is_normal, spent * rate)
+    return replace(model, settings=replace(settings, threshold=threshold))

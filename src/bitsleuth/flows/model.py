@@ -46,7 +46,7 @@ class Verdicts:
         The attack class with most points, or 0 if the model knows none.
     suspicions, novelties, scores
         In thousandths of a point: the suspect's lead over normal; the cost in the nearest profile;
-        and their weighted sum.
+        and the two as `Settings.scores` joins them.
     """
 
     cells: Array
@@ -82,6 +82,8 @@ class Settings:
         A higher score is an alert. With None, the class with most points is the label.
     novelty_limit, attack_limit
         A row that costs more in the profiles of normal rows, or of attacks, is unlike them.
+    novelty_floor
+        Only the novelty above this adds to the score.
     """
 
     schema: str
@@ -95,6 +97,12 @@ class Settings:
     novelty_divisor: int = 1
     novelty_limit: int = 0
     attack_limit: int = 0
+    novelty_floor: int = 0
+
+    def scores(self, suspicions: Array, novelties: Array) -> Array:
+        """Return what the threshold is compared with."""
+        excess: Array = (novelties - self.novelty_floor).clip(0)
+        return suspicions + excess // self.novelty_divisor
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +166,7 @@ class FlowModel:
         labels = best = np.where(suspicions > 0, suspects, 0)
         scores, unknown = suspicions, len(settings.classes)
         if settings.threshold is not None:
-            scores = suspicions + novelties // settings.novelty_divisor
+            scores = settings.scores(suspicions, novelties)
             is_alert = scores > settings.threshold
             labels = np.where(is_alert, suspects, 0)
             odd = np.flatnonzero(is_alert & ((novelties > settings.novelty_limit) | (best == 0)))
@@ -211,6 +219,7 @@ def _settings(record: dict[str, Any]) -> Settings:
     own = Settings(**record)
     texts = [own.schema, own.layout, *own.classes, *own.identifiers, own.label, own.normal]
     wholes = [own.threshold or 0, own.novelty_divisor, own.novelty_limit, own.attack_limit]
+    wholes.append(own.novelty_floor)
     if not (
         all(isinstance(text, str) for text in [*texts[:-2], *filter(None, texts[-2:])])
         and all(isinstance(number, int) and abs(number) < 1 << 40 for number in wholes)

@@ -158,6 +158,9 @@ def _accusations(
         model.profiles.usual,
     )
     if model.forest:
+        # Below its floor, novelty did not raise the score, though it may still have taken the name.
+        is_novel = verdicts.novelties[places] > model.settings.novelty_floor
+        blame *= (is_novel | (labels == len(model.labels) - 1))[:, None]
         blame += model.forest.blame(verdicts.leaves[places], verdicts.suspects[places])
     heaviest = blame.max(axis=1)
     values, words = _values(scores, places, escape)

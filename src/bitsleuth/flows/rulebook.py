@@ -120,9 +120,8 @@ def _leaves(grid: Grid, forest: Forest, classes: list[str]) -> Iterator[Record]:
 
 def _detector(model: FlowModel) -> Record:
     settings = model.settings
-    limits = {
-        name: getattr(settings, name) for name in ("threshold", "novelty_limit", "attack_limit")
-    }
+    names = ("threshold", "novelty_floor", "novelty_limit", "attack_limit")
+    limits = {name: getattr(settings, name) for name in names}
     return {
         "component": "detector",
         **asdict(settings),

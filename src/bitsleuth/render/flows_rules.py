@@ -45,7 +45,8 @@ def _steps(detector: Record, has_rules: bool, in_full: bool) -> Iterator[tuple[s
             yield "trees", f"each of {detector['n_trees']:,} adds one leaf's points to its class"
         score = f"the best attack's points minus those of {detector['classes'][0]}"
         if threshold is not None:
-            score += f", plus novelty / {detector['novelty_divisor']}"
+            floor, divisor = detector["novelty_floor"], detector["novelty_divisor"]
+            score += f", plus (any novelty over {floor:g}) / {divisor}"
     yield "novelty", "the row's cost in its cheapest normal profile, where rare values cost more"
     yield "score", score
     if threshold is None:
@@ -59,7 +60,7 @@ def _steps(detector: Record, has_rules: bool, in_full: bool) -> Iterator[tuple[s
                 f"over {detector['novelty_limit']:g} or no attack leads"
             )
         rate = f"{100 * detector['false_alarms']:g}%"
-        yield "alert", f"if the score is above {amount(threshold)}, for {rate} false alarms"
+        yield "alert", f"if the score is above {amount(threshold)}, for at most {rate} false alarms"
         yield "its label", label
     yield "missing", "a missing number counts as the lowest, unless a condition says otherwise"
     more = "--full adds every leaf and cost; " * (not in_full)
