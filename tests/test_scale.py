@@ -104,6 +104,12 @@ def test_a_slow_task_does_not_let_the_rest_pile_up(two_processes, monkeypatch):
     assert next(endless) <= 300 + 2 * 3 * 4
 
 
+def test_inputs_too_large_for_memory_together_take_turns(two_processes, monkeypatch):
+    monkeypatch.setattr("bitsleuth.core.processes._memory_budget", lambda: 1000)
+    outcomes = Job(with_process, size_bytes=lambda _: 500).run(range(20))
+    assert len({process for _, process, _ in outcomes}) == 1
+
+
 def run(folder, *arguments, before="pass"):
     command = [sys.executable, "-c", AT_ONCE.format(before), *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, cwd=folder, input=b"68656c6c6f20776f726c64")

@@ -30,6 +30,7 @@ MAX_SECONDS_WITHOUT_WORKERS = 120
 
 _CHECK_SECONDS = 2
 _PARCELS_PER_THREAD = 3
+_CONNECTION_LOST = "went away or cancelled the work; check the scheduler, and run this again"
 _SAME_VERSION = "install the same on the scheduler and on every worker"
 
 _unpickling = threading.Lock()
@@ -89,7 +90,9 @@ class Cluster:
             raise
         except ImportError as error:
             raise WorkerError(self.address, f"{_one_line(error)}; {_SAME_VERSION}") from error
-        except (Exception, CancelledError) as error:
+        except CancelledError as error:
+            raise WorkerError(self.address, _CONNECTION_LOST) from error
+        except Exception as error:
             cause = f"the cluster failed: {_one_line(error)}"
             raise WorkerError(self.address, cause) from error
 
@@ -110,7 +113,7 @@ class Cluster:
             return
         with self.talking():
             if self.client.status != "running":
-                raise WorkerError(self.address, "the connection was lost; run the command again")
+                raise WorkerError(self.address, _CONNECTION_LOST)
             workers = self.client.nthreads(callback_timeout=ANSWER_SECONDS)
         for address in workers:
             # A worker inside the scheduler's own process has no socket.

@@ -17,9 +17,20 @@ from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
 from bitsleuth.core.errors import describe_os_error
+from bitsleuth.core.limits import MAX_INPUT_BYTES
 from bitsleuth.core.parallel import single_threaded_algebra, use_cores
 from bitsleuth.core.parcels import Parcel, do_parcel
-from bitsleuth.core.tasks import WorkerError, on_processes
+from bitsleuth.core.tasks import Job, WorkerError, on_processes
+
+# Identifying takes up to seven times an input's size, and what is larger is read in pieces.
+_MEMORY_PER_INPUT_BYTE = 8
+
+
+def _memory_budget() -> float:
+    """Return half the machine's memory, in bytes."""
+    if not hasattr(os, "sysconf"):
+        return float("inf")
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
 
 
 def _end_with_parent() -> None:
@@ -42,10 +53,11 @@ class Processes:
 
     parcel_seconds = 0.04
 
-    def __init__(self, work: Callable[[Any], Any], n_workers: int) -> None:
-        self._work, self.n_workers = work, n_workers
+    def __init__(self, job: Job[Any, Any], n_workers: int) -> None:
+        self._job, self.n_workers = job, n_workers
         self._processes: dict[Connection, BaseProcess] = {}
-        self._busy: dict[Connection, Parcel] = {}
+        # Each busy worker's parcel, and the memory that it may take.
+        self._busy: dict[Connection, tuple[Parcel, int]] = {}
         # Forks inherit this, and so never start BLAS's threads.
         self._one_thread = single_threaded_algebra()
 
@@ -56,7 +68,7 @@ class Processes:
         try:
             ours, theirs = multiprocessing.Pipe()
             with theirs:
-                process = context.Process(target=_serve, args=(theirs, self._work), daemon=True)
+                process = context.Process(target=_serve, args=(theirs, self._job.work), daemon=True)
                 process.start()
         except OSError as error:
             cause = f"cannot be started: {describe_os_error(error)}; lower --jobs"
@@ -71,19 +83,21 @@ class Processes:
         pipe.close()
 
     def has_room(self) -> bool:
-        return len(self._busy) < self.n_workers
+        needed = sum(n_bytes for _, n_bytes in self._busy.values())
+        return len(self._busy) < self.n_workers and needed < _memory_budget()
 
     def send(self, parcel: Parcel) -> None:
         idle = (pipe for pipe in self._processes if pipe not in self._busy)
         pipe = next(idle, None) or self._start()
-        self._busy[pipe] = parcel
+        largest = min(max(map(self._job.size_bytes, parcel.tasks)), MAX_INPUT_BYTES)
+        self._busy[pipe] = parcel, _MEMORY_PER_INPUT_BYTE * largest
         # `receive` finds out that the worker has died.
         with suppress(ConnectionError):
             pipe.send(parcel.tasks)
 
     def receive(self) -> tuple[Parcel, bytes | None]:
         pipe = cast(Connection, wait(list(self._busy))[0])
-        parcel = self._busy.pop(pipe)
+        parcel, _ = self._busy.pop(pipe)
         try:
             return parcel, pipe.recv_bytes()
         except (EOFError, OSError):

@@ -127,7 +127,7 @@ class Job(NamedTuple, Generic[Task, Outcome]):
         from bitsleuth.core.parcels import deliver
         from bitsleuth.core.processes import Processes
 
-        yield from deliver(self, tasks, Processes(self.work, n_cores()))
+        yield from deliver(self, tasks, Processes(self, n_cores()))
 
 
 def current_cluster() -> "Cluster | None":
