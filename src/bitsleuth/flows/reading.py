@@ -107,7 +107,8 @@ class Reading:
                 for note in log.notes:
                     self.note(log, note)
             except InputError as error:
-                self.input_faults.append(error)
+                # The error's traceback would keep the reader's tables alive.
+                self.input_faults.append(type(error)(error.source, error.cause))
                 self._report(error)
             if (n_more := self.n_bad_rows - n_earlier - MAX_NAMED_BAD_ROWS) > 0:
                 cause = f"{units.count(n_more, 'more row')} could not be read"
