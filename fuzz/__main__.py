@@ -14,7 +14,9 @@ from pathlib import Path
 import click
 
 _SLOW_SECONDS = 5
+# Slow inputs are judged by processor time, and not by the clock as libFuzzer would.
 _LIMITS = (
+    "-report_slow_units=300",
     "-max_len=20000",
     "-len_control=0",
     "-timeout=300",
