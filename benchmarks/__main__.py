@@ -22,10 +22,13 @@ from benchmarks import (
     peers,
     persistence,
     ranking,
+    scaling,
     scanning,
     solving,
     speed,
+    triage,
     wildcards,
+    workbench,
 )
 from training.sources import Sources, data_option
 
@@ -78,6 +81,14 @@ DATA_PARTS = {
     "flows-unsw": intrusions.flows_unsw,
     "flows-speed": intrusions.flows_speed,
     "flows-scale": intrusions.flows_scale,
+    "triage-speed": triage.triage_speed,
+    "triage-crowds": triage.triage_crowds,
+    "triage-accuracy": triage.triage_accuracy,
+    "workbench": workbench.workbench,
+    "scale-jobs": scaling.scale_jobs,
+    "scale-dask-files": scaling.scale_dask_files,
+    "scale-dask-lab": scaling.scale_dask_lab,
+    "scale-dask-batches": scaling.scale_dask_batches,
 }
 
 
