@@ -1,6 +1,7 @@
 import base64
 import gzip
 import hashlib
+import random
 import re
 import stat
 from html.parser import HTMLParser
@@ -78,12 +79,21 @@ def test_a_classical_key_is_masked_in_the_evidence_too():
 
 
 @pytest.mark.parametrize(
-    "data", [b"a secret of the house", bytes([0xFF]) * 99], ids=["text", "fill"]
+    "data",
+    [b"a secret of the house", bytes([0xFF]) * 99, random.Random(1).randbytes(900) + b"\xff" * 900],
+    ids=["text", "fill", "commonest byte"],
 )
 def test_what_was_peeled_is_masked(data):
     result = identify(gzip.compress(data))
     assert re.search("secret|0xff", fragment(layout(result)))
     assert not re.search("secret|0xff", fragment(layout(masked(result))))
+
+
+def test_a_title_above_a_cipher_is_masked():
+    text = b"Orders for the night shift:\n" + (EXAMPLES / "cryptogram.txt").read_bytes()
+    result = identify(gzip.compress(text))
+    assert "Orders for" in fragment(layout(result))
+    assert "Orders for" not in fragment(layout(masked(result)))
 
 
 def test_a_ciphers_unlisted_details_are_masked():

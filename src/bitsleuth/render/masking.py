@@ -17,11 +17,14 @@ _OPEN_DETAILS = (
 )
 # What follows each of these openings is part of a key or of a plaintext.
 _TELLING = re.compile(
-    r"^(as \S+, the key is |letters that occur once may be off: |the top bits follow xorshift\d+ )"
-    r".*?(?=; random bytes do so|\Z)",
+    r"^(as \S+, the key is |letters that occur once may be off: |the top bits follow xorshift\d+ "
+    r"|the digits (?=\d+ come first))"
+    r".*?(?=; random bytes do so| come first, as a primer|\Z)",
     re.DOTALL,
 )
-_FILL = re.compile(r"^(every byte is )0x..")
+_TITLE = re.compile(r'^".*"(?= was taken for a title)', re.DOTALL)
+# The commonest byte under a layer is content, and may be a key that was not recognised.
+_FILL = re.compile(r"^(every byte is |not random: )0x..")
 
 
 def _is_secret(result: Identification, detail: str) -> bool:
@@ -33,6 +36,7 @@ def _is_secret(result: Identification, detail: str) -> bool:
 def masked(result: Identification) -> Identification:
     """Return `result` without what was recovered, in its details and its evidence alike."""
     evidence = [_TELLING.sub(r"\1[masked]", sentence) for sentence in result.evidence]
+    evidence = [_TITLE.sub("[masked]", sentence) for sentence in evidence]
     if result.layers:
         evidence = [_FILL.sub(r"\1[masked]", sentence) for sentence in evidence]
     details = {
