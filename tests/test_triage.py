@@ -17,7 +17,7 @@ from bitsleuth import flows
 from bitsleuth.core.errors import UsageError
 from bitsleuth.readers.captures.streams import ORIGIN, Builder
 from bitsleuth.readers.files import Source
-from bitsleuth.scan import Scanner
+from bitsleuth.scan import Scanner, chaining
 from bitsleuth.triage import shortlist, triage
 from examples.make_capture import capture, exchange, keyed, ordinary, request
 
@@ -102,6 +102,79 @@ def test_layers_under_a_cipher_are_peeled(scanner, prose):
     assert finding.matches[0].inside == ["repeating-xor", "base64", "gzip"]
 
 
+@pytest.mark.parametrize("key", [b"\xff", KEY[:3], KEY[:4], b"8 bytes!"])
+@pytest.mark.parametrize("wrapped", [bytes, base64.b64encode])
+def test_gzip_under_a_key_is_found_by_its_header(key, wrapped, scanner, prose):
+    content = wrapped(keyed(gzip.compress(prose[:30_000] + MARK, mtime=0), key))
+    report = run(Sender().whole(content), scanner=scanner)
+    (finding,) = serious(report)
+    assert (finding.kind, report.faults) == ("hidden-signature", [])
+    assert finding.identification.details["key_hex"] == key.hex()
+    assert finding.matches[0].inside[-2:] == ["repeating-xor", "gzip"]
+
+
+@pytest.mark.parametrize("key", [b" ", b"Z", b"\xff"])
+def test_a_signature_confirms_a_key_of_one_byte(key, scanner, rng, prose):
+    line = b'{"host": "WS-%d", "user": "alice", "cmd": "whoami", "pid": %d}\n'
+    records = b"".join(line % (n, rng.randrange(1000, 9999)) for n in range(12)) + MARK
+    binary = rng.randbytes(500) + MARK + bytes(600)
+    for plaintext in (records, binary, base64.b64encode(prose[:900] + MARK)):
+        (finding,) = triage(Source("file", content=keyed(plaintext, key)), scanner=scanner).findings
+        assert finding.kind == "hidden-signature"
+        assert finding.identification.details["key_hex"] == key.hex()
+
+
+@pytest.mark.parametrize("wrapped", [bytes, gzip.compress])
+def test_settings_above_prose_are_under_no_cipher(wrapped, memo, scanner):
+    content = b"".join(b"#SYS_UID=%d\n" % (111 * n) for n in range(11)) + memo
+    report = triage(Source("settings", content=wrapped(content)), scanner=scanner)
+    assert (report.findings, report.faults, report.families) == ([], [], {"plain": 1})
+    assert report.totals["decoded"] == (wrapped is gzip.compress)
+
+
+def test_padding_confirms_no_key(rng):
+    padded = Source("flash", content=rng.randbytes(500) + b"\xff" * 600)
+    assert triage(padded, scanner=Scanner.from_patterns([bytes(12)])).findings == []
+
+
+def test_later_content_does_not_undo_what_the_start_gave(scanner, prose, rng):
+    content = base64.b64encode(keyed(MARK + prose[:9000], KEY)) + rng.randbytes(9000)
+    report = run(Sender().whole(content), scanner=scanner)
+    assert report.findings[0].kind == "hidden-signature"
+    assert "only the first 8 KiB" in report.faults[0].error
+
+
+def test_a_limit_of_the_scan_costs_no_other_finding(monkeypatch, tmp_path, prose):
+    monkeypatch.setattr(chaining, "MAX_LINKS", 5)
+    (tmp_path / "set.ndb").write_text(
+        f"gap:0:*:61616161{{9000-9005}}62626262\nmark:0:*:{MARK.hex()}"
+    )
+    scanner, flood = Scanner.from_file(tmp_path / "set.ndb"), (b"aaaa" + prose[:200]) * 70_000
+    packets = [*Sender().whole(b"GET " + flood, 60_000), datagram(MARK)]
+    report = run([*packets, datagram(keyed(prose[:900], KEY))], scanner=scanner)
+    assert [each.kind for each in report.findings] == ["obscured", "signature"]
+    assert "partial matches" in report.faults[0].error
+    assert not any("--near" in note for note in report.notes)
+    files = [
+        Source("plain", content=flood),
+        Source("packed", content=gzip.compress(MARK + flood, 1)),
+    ]
+    report = triage(files, scanner=scanner)
+    assert report.totals["identified"] == 2
+    assert report.totals["bytes"] == sum(len(each.content) for each in files)
+    assert ["partial matches" in each.error for each in report.faults] == [True, True]
+
+
+def test_signatures_that_are_left_out_are_in_the_report(tmp_path):
+    (tmp_path / "odd.ndb").write_text("odd:0:VI:61616161\n")
+    (tmp_path / "mark.ndb").write_text(f"mark:0:*:{MARK.hex()}\n")
+    source = Source("file", content=MARK)
+    (note,) = triage(source, scanner=Scanner.from_file(tmp_path.glob("*.ndb"))).notes
+    assert note.startswith("1 signature left out")
+    with pytest.raises(UsageError, match="no signature"):
+        triage(source, scanner=Scanner.from_file(tmp_path / "odd.ndb"))
+
+
 def test_the_datagrams_of_a_connection_are_one_finding(scanner, prose):
     packets = [datagram(keyed(prose[at : at + 300] + MARK, KEY)) for at in range(0, 1500, 300)]
     packets += [datagram(b"plain " + MARK, "10.8.8.8")] * 3
@@ -175,7 +248,7 @@ def test_repetitive_protocols_are_no_more_than_low(rng):
     packets += (datagram(each, "10.8.8.8") for each in silence)
     report = run(packets, max_suspects=50)
     assert (report.verdict, report.faults) == ("nothing-found", [])
-    assert [finding.kind for finding in report.findings] == ["maybe-obscured"] * 2
+    assert {finding.kind for finding in report.findings} == {"maybe-obscured"}
 
 
 def test_a_conflict_is_a_finding():

@@ -18,9 +18,7 @@ from bitsleuth.cli.options import (
     reveal_option,
     scheduler_option,
 )
-from bitsleuth.cli.scan import open_scanner, signatures_option
-from bitsleuth.core import units
-from bitsleuth.core.errors import InputError
+from bitsleuth.cli.scan import signatures_option
 from bitsleuth.core.limits import KIB, MAX_NEAR_BYTES
 from bitsleuth.readers.files import STANDARD_INPUT, find_sources
 from bitsleuth.render.console import print_error, print_output, progress_bar
@@ -93,9 +91,9 @@ def command(
 
         options["flows_model"] = FlowModel.load(flows_model)
     if signatures:
-        options["scanner"] = open_scanner(signatures, near)
-        if not options["scanner"].signatures:
-            raise InputError(units.listed(signatures), "has no signature that can be searched for")
+        from bitsleuth.scan import Scanner
+
+        options["scanner"] = Scanner.from_file(signatures, near)
 
     from bitsleuth.triage import triage
 

@@ -24,7 +24,7 @@ from bitsleuth.readers.captures import (
 from bitsleuth.readers.captures.streams import ORIGIN
 from bitsleuth.scan.captures import scan_streams
 from bitsleuth.triage.connections import Connections
-from bitsleuth.triage.contents import examine_content
+from bitsleuth.triage.contents import examine_content, unscanned
 from bitsleuth.triage.matching import Matching
 from bitsleuth.triage.ranking import cipher_kind
 from bitsleuth.triage.result import Examination, Place, Subject, Timeline
@@ -94,16 +94,15 @@ def examine_capture(
     with tempfile.SpooledTemporaryFile(_SPOOL_MEMORY_BYTES) as spool:
         shortlist = Shortlist(spool, settings.max_suspects, settings.max_bytes)
         streams = batches()
-        try:
-            for found in scan_streams(scanner, streams) if scanner else ():
+        limits: set[str] = set()
+        if scanner:
+            for found in scan_streams(scanner, streams, lambda _, e: limits.add(unscanned(e))):
                 matching.add(found)
-        except InputError as error:
-            into.faults.append(f"was not scanned in full: {error}")
-        # The screen and the flows still get whatever the scan has not drawn.
+        # Without a scan, nothing has drawn the packets yet.
         for _ in streams:
             pass
         into.totals["captures"] = 1
-        into.faults += reassembler.faults
+        into.faults += [*reassembler.faults, *sorted(limits)]
         into.notes += reassembler.notes
         into.timeline = traffic.timeline(name) if into.totals["packets"] else None
         matching.finish(into)

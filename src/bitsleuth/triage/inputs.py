@@ -72,13 +72,18 @@ def _examine_file(
             yield piece
             piece = stream.read(min(4 * len(piece), _PIECE_BYTES))
 
+    unread = pieces()
+
     def matches() -> Iterator["Matches"]:
         scan = scanner.stream() if scanner else None
-        for piece in pieces():
+        for piece in unread:
             yield from scan.parts(piece) if scan else ()
         yield from scan.parts(b"", is_last=True) if scan else ()
 
-    hits = hits_of(scanner.names if scanner else [], matches(), [])
+    hits = hits_of(scanner.names if scanner else [], matches(), [], into.faults)
+    # After a limit, `identify` still gets what the scan has not drawn.
+    for _ in unread:
+        pass
     size_bytes, start = into.totals["bytes"], bytes(kept.getbuffer()[:FILE_HEAD_BYTES])
     into.totals.update(files=1, matches=sum(hit.count for hit in hits))
     into.findings += [signature_finding(place, hits, size_bytes)] if hits else []

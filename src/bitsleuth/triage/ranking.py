@@ -122,6 +122,17 @@ def _with_reuse(subjects: list[Subject], false_alarms: float) -> list[Subject]:
     return [replace(each, identification=new) for each, new in zip(subjects, linked, strict=True)]
 
 
+def _signature_notes(settings: Settings) -> Iterator[str]:
+    if scanner := settings.scanner:
+        for n_signatures, what in (
+            (len(scanner.left_out), "left out"),
+            (len(scanner.exact_only), "matched without --near"),
+        ):
+            if n_signatures:
+                counted = units.count(n_signatures, "signature")
+                yield f"{counted} {what}; `scan --list-skipped` says which, and why"
+
+
 def combine(examinations: Sequence[Examination], settings: Settings) -> Triage:
     """Rank what `examine` found in each input. The order of the inputs breaks ties."""
     subjects = [subject for each in examinations for subject in each.subjects]
@@ -152,7 +163,10 @@ def combine(examinations: Sequence[Examination], settings: Settings) -> Triage:
         flow_alerts=dict(alerts.most_common()) if settings.flows_model else None,
         signatures=len(settings.scanner.signatures) if settings.scanner else None,
         false_alarms=settings.false_alarms,
-        notes=[f"{each.input}: {note}" for each in examinations for note in each.notes],
+        notes=[
+            *_signature_notes(settings),
+            *(f"{e.input}: {n}" for e in examinations for n in e.notes),
+        ],
         findings=findings,
         faults=faults,
         timelines=[each.timeline for each in examinations if each.timeline],

@@ -45,6 +45,8 @@ class Settings:
             raise UsageError("--false-alarms", "must lie between 0 and 1")
         if self.max_suspects < 1 or self.max_bytes < 1:
             raise UsageError("--max-suspects and --max-bytes", "must be at least 1")
+        if self.scanner and not self.scanner.signatures:
+            raise UsageError("--signatures", "has no signature that can be searched for")
         if self.flows_model and (schema := self.flows_model.settings.schema) != "connection":
             remedy = "train one on captures, or on logs from Zeek, Suricata or Argus"
             raise UsageError("--flows-model", f"learnt from the {schema} schema; {remedy}")

@@ -3,11 +3,8 @@
 import json
 from pathlib import Path
 
-from bitsleuth.core import units
-from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import MAX_NEAR_BYTES
 from bitsleuth.render.html import Page
-from bitsleuth.render.scan import set_summary
 from bitsleuth.render.triage import page_layout
 from bitsleuth.scan import Scanner
 from bitsleuth.triage import triage
@@ -19,12 +16,7 @@ def _scanner(form: Form, reply: Reply) -> Scanner | None:
     if not (paths := form.paths("signatures")):
         return None
     reply.progress("Compiling the signatures")
-    scanner = Scanner.from_file(paths, form.whole("near", 0, MAX_NEAR_BYTES))
-    if summary := set_summary(scanner):
-        reply.error(summary)
-    if not scanner.signatures:
-        raise InputError(units.listed(paths), "has no signature that can be searched for")
-    return scanner
+    return Scanner.from_file(paths, form.whole("near", 0, MAX_NEAR_BYTES))
 
 
 def examine(form: Form, reply: Reply) -> None:
