@@ -56,7 +56,8 @@ class Trial:
 def _by_kind(kinds: Array, share: float) -> Array:
     """Weigh each kind by the root of its size, so that a flood does not hide the others."""
     weights: Array = np.bincount(kinds)[kinds] ** -0.5
-    return share * weights / weights.sum()
+    weights *= share / weights.sum()
+    return weights
 
 
 def _left_out(name: str, table: Table, kinds: Array, rng: np.random.Generator) -> Iterator[Trial]:

@@ -101,8 +101,8 @@ class Settings:
 
     def scores(self, suspicions: Array, novelties: Array) -> Array:
         """Return what the threshold is compared with."""
-        excess: Array = (novelties - self.novelty_floor).clip(0)
-        return suspicions + excess // self.novelty_divisor
+        sums: Array = suspicions + (novelties - self.novelty_floor).clip(0) // self.novelty_divisor
+        return sums
 
 
 @dataclass(frozen=True, eq=False)
