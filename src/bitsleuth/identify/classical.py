@@ -83,7 +83,11 @@ def _answer(text: str, is_thorough: bool) -> Identification | None:
         other = _examine(Cryptogram(text, skips_accented=True), is_thorough)
         if isinstance(other, Solution) and _rate_bits(other) < _rate_bits(found):
             found = replace(other, notes=[*other.notes, "accented letters were not encrypted"])
-    return solved_verdict(cryptogram, found) if isinstance(found, Solution) else found
+    if not isinstance(found, Solution):
+        return found
+    # Text that is far from prose can be solved by the key that changes nothing.
+    is_unchanged = found.plaintext.strip().lower() == text.strip().encode().lower()
+    return None if is_unchanged else solved_verdict(cryptogram, found)
 
 
 def examine_cryptogram(text: str, *, is_thorough: bool) -> Identification | None:

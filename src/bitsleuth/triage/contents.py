@@ -15,7 +15,7 @@ from bitsleuth.core.limits import KIB
 from bitsleuth.features.counts import byte_counts, entropy_bits
 from bitsleuth.identify import Identification, identify
 from bitsleuth.identify.attempts import decrypt
-from bitsleuth.identify.result import plaintext_details, verdict
+from bitsleuth.identify.result import plaintext_details
 from bitsleuth.identify.reuse import HEAD_BYTES as COMPARED_BYTES
 from bitsleuth.triage.guessing import likeliest_byte_key, under_key, with_gzip_key, xored
 from bitsleuth.triage.result import Hit, Place, Subject
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 MAX_CIPHERS = 4
 CIPHER_FAMILIES = ("xor", "weak-stream", "classical")
 
-_SHIFTING_LABELS = ("gronsfeld", "vigenere", "variant")
 _MAX_KEPT_CHARACTERS = 4 * KIB
 # A match with fewer distinct bytes could be made by a guessed key out of padding or a table.
 _MIN_TELLING_VALUES = 6
@@ -95,15 +94,6 @@ def _slimmed(found: Identification) -> Identification:
 def _identify(data: bytes, place: Place, settings: Settings) -> Identification:
     rate, most = settings.false_alarms, settings.max_bytes
     found = identify(data, name=str(place), false_alarms=rate, max_bytes=most)
-    if found.label in _SHIFTING_LABELS and found.details.get("key") in ("0", "A"):
-        # Text that is far from prose can be solved by the key that changes nothing.
-        evidence = [*found.evidence[: len(found.layers)], "text that reads as it stands"]
-        return replace(
-            verdict("plain", "text", evidence, plaintext=found.content if found.layers else None),
-            input=found.input,
-            layers=found.layers,
-            error=found.error,
-        )
     return with_gzip_key(found)
 
 
