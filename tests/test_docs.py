@@ -48,3 +48,13 @@ def test_links_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_workbench_ships_the_current_examples():
+    # They are copies, because links do not survive every checkout.
+    examples = {path.name: path for path in (ROOT / "examples").rglob("*")}
+    shipped = [
+        p for p in (ROOT / "src/bitsleuth/ui/static/examples").iterdir() if p.name in examples
+    ]
+    assert len(shipped) >= 6
+    assert [p.name for p in shipped if p.read_bytes() != examples[p.name].read_bytes()] == []

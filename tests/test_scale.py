@@ -248,5 +248,5 @@ def test_other_addresses_are_refused_before_any_connection(text, monkeypatch):
 def test_without_dask_one_line_says_how_to_install_it(tmp_path):
     without = "import sys; sys.modules['distributed'] = None"
     done = run(tmp_path, "identify", "-", "--scheduler", "127.0.0.1:1", before=without)
-    assert done[:2] == (2, b"") and done[2].endswith(b"pip install 'bitsleuth[dask]'\n")
+    assert done[:2] == (2, b"") and done[2].endswith(b"pip install '.[dask]'\n")
     assert done[2].count(b"\n") == 1

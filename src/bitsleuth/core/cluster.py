@@ -219,7 +219,7 @@ def _client(address: str) -> Any:
     try:
         from distributed import Client, Security
     except ImportError as error:
-        cause = "needs Dask; install it with: pip install 'bitsleuth[dask]'"
+        cause = "needs Dask; in bitsleuth's folder, run: pip install '.[dask]'"
         raise WorkerError("--scheduler", cause) from error
     try:
         security = Security(require_encryption=address.startswith("tls:"))
