@@ -5,6 +5,7 @@ import random
 import resource
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,12 +14,12 @@ from pydoc_data.topics import topics
 
 from benchmarks import samples
 from benchmarks.clusters import loopback_cluster
-from benchmarks.peers import BITSLEUTH
 from benchmarks.tables import print_table
 from bitsleuth.core.limits import KIB, MIB
 from bitsleuth.lab import generate
 
 _PROSE = " ".join(" ".join(topics.values()).split()).encode("ascii", "ignore")
+_COMMAND = (sys.executable, "-m", "bitsleuth")
 _ROOT = Path(__file__).parent.parent
 _SCHEME = """
 import hashlib, os
@@ -77,7 +78,10 @@ JOBS: dict[str, tuple[Prepare, str]] = {
         "lab generate aes-cbc playfair --count 3000 --seed 1 -o out",
     ),
     "lab compare, 6,000 samples": (_dataset, "lab compare data --json"),
-    "audit oracle, GSW with n = 32": (_scheme, "audit oracle --target gsw -n 32 --max-samples 200"),
+    "audit oracle, GSW with n = 32": (
+        _scheme,
+        "audit oracle --target gsw -n 32 --max-samples 1000",
+    ),
     "audit oracle, a slow function": (_scheme, "audit oracle scheme:encrypt --max-samples 2000"),
     "flows score, 1,066,000 rows": (_log, "flows score model.npz conn.log.gz --json"),
     "flows score, the same in 20 logs": (_log, "flows score model.npz logs --json"),
@@ -89,7 +93,7 @@ def _run(arguments: Sequence[str], folder: Path) -> tuple[float, float]:
     shutil.rmtree(folder / "out", ignore_errors=True)
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     done = subprocess.run(
-        [*BITSLEUTH, *arguments], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        [*_COMMAND, *arguments], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     )
     seconds, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode > 1 or b"done here" in done.stderr:
@@ -111,11 +115,20 @@ def _local_rows(rng: random.Random, names: Sequence[str]) -> Iterator[list[str]]
             yield [name, f"{one:.1f} s", f"{cores:.2f}", f"{two:.1f} s", f"{one / two:.2f}"]
 
 
-def scale_jobs(rng: random.Random, data: Path, trials: int) -> None:
-    """The whole command, start-up included, with --jobs 1 and --jobs 2."""
-    names = [name for name in JOBS if "slow function" not in name]
+def _scale_jobs(rng: random.Random, *commands: str) -> None:
+    names = [name for name in JOBS if name.startswith(commands)]
     header = ["Job", "--jobs 1", "Cores that used", "--jobs 2", "Gain"]
     print_table(header, _local_rows(rng, names))
+
+
+def scale_jobs_files(rng: random.Random, data: Path, trials: int) -> None:
+    """The whole command, start-up included, with --jobs 1 and --jobs 2."""
+    _scale_jobs(rng, "identify", "triage", "scan")
+
+
+def scale_jobs_others(rng: random.Random, data: Path, trials: int) -> None:
+    """The same for the other commands. Only a cluster spreads the user's own oracle."""
+    _scale_jobs(rng, "lab", "audit oracle, GSW", "flows")
 
 
 def _cluster_rows(rng: random.Random, names: Sequence[str]) -> Iterator[list[str]]:
@@ -139,7 +152,12 @@ def _scale_dask(rng: random.Random, *commands: str) -> None:
 
 def scale_dask_files(rng: random.Random, data: Path, trials: int) -> None:
     """The whole command, on loopback clusters of one and two workers. The better of two runs."""
-    _scale_dask(rng, "identify", "triage", "scan")
+    _scale_dask(rng, "identify", "scan")
+
+
+def scale_dask_triage(rng: random.Random, data: Path, trials: int) -> None:
+    """The same for `triage`."""
+    _scale_dask(rng, "triage")
 
 
 def scale_dask_lab(rng: random.Random, data: Path, trials: int) -> None:
