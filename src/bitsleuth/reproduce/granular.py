@@ -59,8 +59,9 @@ Learner = Callable[[Array, Array, Array, int, int], tuple[Array, int]]
 
 def by_rules(train: Array, labels: Array, test: Array, count: int, seed: int) -> tuple[Array, int]:
     """`GranularClassifier` validates on a quarter of its rows: of 80%, the paper's 20%."""
-    model = GranularClassifier(count, random_state=seed).fit(train, labels)
-    return model.predict(test), model.n_rules_
+    # The paper has no bound on an SVM's size, and the usual one costs accuracy on Letters.
+    model = GranularClassifier(count, max_support_vectors=2 * len(train), random_state=seed)
+    return model.fit(train, labels).predict(test), model.n_rules_
 
 
 def _premises(rows: Array, labels: Array, n_contexts: int, seed: int) -> Array:

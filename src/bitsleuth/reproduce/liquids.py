@@ -85,7 +85,7 @@ def errors(run: Run, title: str, strings: Sequence[bytes]) -> Iterator[Sheet]:
         last, expected = trial.vote_errors(_COUNTS[-1]), trial.estimate(_COUNTS[-1])
         formula = f"{case.capitalize()}: of {_COUNTS[-1]} liquids the paper's formula expects"
         of_misses.append(
-            f"{formula} {expected.misses:.2g} misses, and there were {last.misses:,}. "
+            f"{formula} {expected.misses:.3g} misses, and there were {last.misses:,}. "
             f"{units.count(len(engine.declined), 'signature')} got no readout."
         )
         of_alarms.append(
