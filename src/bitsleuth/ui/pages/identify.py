@@ -17,7 +17,7 @@ from bitsleuth.ui.reply import Reply
 
 MAX_LISTED_REGIONS = 2000
 
-_WARMING_EXAMPLES = ("config-value.txt", "firmware.img", "cryptogram.txt")
+_WARMING_EXAMPLES = ("layered.txt", "firmware.img", "cryptogram.txt")
 _DUMP_BYTES, _DUMP_WIDTH = 256, 16
 _MANY_REGIONS = 16
 

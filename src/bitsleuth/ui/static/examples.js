@@ -1,6 +1,6 @@
 // Each example fills the page's forms as a user would, and then runs its steps in turn.
 const EXAMPLES = {
-  layers: { texts: { bytes: "config-value.txt" }, steps: { examine: {} } },
+  layers: { texts: { bytes: "layered.txt" }, steps: { examine: {} } },
   cryptogram: { texts: { bytes: "cryptogram.txt" }, steps: { examine: {} } },
   firmware: { files: { bytes: "firmware.img" }, steps: { examine: {} } },
   capture: { files: { captures: "office.pcap", signatures: "signatures.ndb" }, steps: { examine: {} } },
