@@ -4,6 +4,7 @@ Each has a pipe of its own. The standard pools share one, so a worker that is ki
 running task with it, and can leave half a message that the pool waits on for ever.
 """
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -42,6 +43,8 @@ def _serve(pipe: Connection, work: Callable[[Any], Any]) -> None:
     # Ctrl-C reaches the whole group, and the parent answers for it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    # The collector would touch, and so copy, every page that a fork shares.
+    gc.freeze()
     use_cores(1)
     with on_processes(False), suppress(EOFError, ConnectionError):
         while True:
