@@ -18,7 +18,7 @@ from bitsleuth.core.errors import UsageError
 from bitsleuth.readers.captures.streams import ORIGIN, Builder
 from bitsleuth.readers.files import Source
 from bitsleuth.scan import Scanner, chaining
-from bitsleuth.triage import shortlist, triage
+from bitsleuth.triage import Settings, combine, examine, shortlist, triage
 from examples.make_capture import capture, exchange, keyed, ordinary, request
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -349,15 +349,12 @@ def test_progress_can_cancel(last_stage, scanner):
 
 
 def test_the_work_survives_pickling(background):
-    def elsewhere(work, sources):
-        for source in sources:
-            copy, task = pickle.loads(pickle.dumps((work, source)))
-            yield pickle.loads(pickle.dumps(copy(task)))
-
     model, _ = flows.train(Source("normal", content=traffic.pcap(background)))
-    paths = [EXAMPLES / "office.pcap", EXAMPLES / "files/obfuscated.bin"]
-    options = {"scanner": Scanner.from_file(EXAMPLES / "signatures.ndb"), "flows_model": model}
-    assert triage(paths, **options) == triage(paths, spread=elsewhere, **options)
+    settings = Settings(scanner=Scanner.from_file(EXAMPLES / "signatures.ndb"), flows_model=model)
+    for path in ("office.pcap", "files/obfuscated.bin"):
+        task = (Source(str(EXAMPLES / path)), settings)
+        elsewhere = pickle.loads(pickle.dumps(examine(*pickle.loads(pickle.dumps(task)))))
+        assert combine([elsewhere], settings) == combine([examine(*task)], settings)
 
 
 def test_the_example_is_what_its_generator_makes(memo):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bitsleuth.cli import EXIT_DONE
-from bitsleuth.cli.options import json_option
+from bitsleuth.cli.options import jobs_option, json_option
 from bitsleuth.core import units
 from bitsleuth.core.errors import UsageError
 from bitsleuth.core.limits import MAX_NEAR_BYTES
@@ -73,6 +73,7 @@ def _trained(
 @_output_option
 @_near_option
 @_liquids_option
+@jobs_option
 @json_option
 def train(
     signatures: tuple[str, ...], output: Path, near: int | None, liquids: Path | None, as_json: bool
@@ -106,6 +107,7 @@ def train(
 @_near_option
 @_liquids_option
 @_seed_option
+@jobs_option
 @json_option
 def test(
     signatures: tuple[str, ...],

@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 FILE_HEAD_BYTES = 1 * MIB
 
 Input = str | os.PathLike[str] | Source | IO[bytes]
-# As `map` does, it yields the outcomes in order.
-Spread = Callable[[Callable[[Source], Examination], list[Source]], Iterable[Examination]]
 
 _FIRST_BYTES = 64 * KIB
 _PIECE_BYTES = 8 * MIB
@@ -154,7 +152,6 @@ def triage(
     data: Input | Iterable[Input],
     *,
     on_progress: Progress = _ignore,
-    spread: Spread | None = None,
     **settings: Any,
 ) -> Triage:
     """Scan, identify and score captures and files, and rank what is found.
@@ -166,8 +163,6 @@ def triage(
     on_progress
         Called often with a stage's name, the work done and the total or None. To cancel, raise an
         exception of your own from it.
-    spread
-        Something like `map` that runs the inputs elsewhere, such as a process pool's.
     settings
         The fields of `Settings`, such as `scanner` and `flows_model`.
 
@@ -182,13 +177,7 @@ def triage(
     sources = [source for each in inputs for source in _sources(each)]
     overall = Settings(**settings)
     each_input = replace(overall, false_alarms=overall.false_alarms / max(len(sources), 1))
-    examinations = []
-    if spread:
-        for examination in spread(partial(examine, settings=each_input), sources):
-            examinations.append(examination)
-            on_progress("Examining inputs", len(examinations), len(sources))
-    else:
-        examinations += _examinations(sources, each_input, on_progress)
+    examinations = list(_examinations(sources, each_input, on_progress))
     names = [os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)]
     report = combine(examinations, overall)
     return replace(report, input=units.listed(names, 2)) if len(names) == len(inputs) else report

@@ -15,6 +15,7 @@ from typing import IO, cast
 from bitsleuth.core import units
 from bitsleuth.core.errors import InputError
 from bitsleuth.core.limits import KIB, MIB
+from bitsleuth.core.parallel import n_cores
 from bitsleuth.formats.text import as_text
 from bitsleuth.readers.captures import is_capture
 from bitsleuth.readers.content import Content
@@ -76,7 +77,8 @@ def open_log(
                 records = _parquet_records(copy, request)
             layout = _layout(records, source, request)
             batches = _batches(records, layout, request)
-            batches = batches if source.may_be_endless else _one_ahead(batches)
+            if n_cores() > 1 and not source.may_be_endless:
+                batches = _one_ahead(batches)
             log = Log(
                 source.name, layout.name, layout.schema, layout.columns, request.notes, batches
             )
