@@ -10,7 +10,7 @@ import numpy as np
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels.compiler import leaf_kernel
 from bitsleuth.kernels.sieve import FULL
-from bitsleuth.kernels.words import load_word
+from bitsleuth.kernels.words import load_word, signed
 
 _NO_BYTE, _BYTE_BITS, _HAS_FORKS, _HAS_MATCHES = 256, 511, 512, 1024
 
@@ -40,7 +40,7 @@ def _step(labels: Array, forks: Array, fallbacks: Array, state: int, byte: int) 
         child = _child(labels, forks, state, byte)
         if child or not state:
             return child
-        state = np.int64(fallbacks[np.uint64(state)])
+        state = signed(fallbacks[np.uint64(state)])
 
 
 @leaf_kernel
@@ -61,9 +61,9 @@ def build(
     """
     n_states, labels[0] = 1, _NO_BYTE
     for owner in longest_first:
-        state = np.int64(0)
+        state = signed(0)
         for place in range(places[owner], places[owner + 1]):
-            byte = np.int64(text[place])
+            byte = signed(text[place])
             child = _child(labels, forks, state, byte)
             if not child:
                 child, labels[n_states] = n_states, _NO_BYTE
@@ -83,7 +83,7 @@ def build(
             place = places[longest_first[row]] + depth
             if place >= places[longest_first[row] + 1]:
                 break
-            parent, byte = reached[row], np.int64(text[place])
+            parent, byte = reached[row], signed(text[place])
             state = reached[row] = _child(labels, forks, parent, byte)
             # The first signature to reach a state made it, so a repeat has a lower number.
             if row and state <= newest:
@@ -91,7 +91,7 @@ def build(
             newest = state
             if parent:
                 fallbacks[state] = _step(
-                    labels, forks, fallbacks, np.int64(fallbacks[parent]), byte
+                    labels, forks, fallbacks, signed(fallbacks[parent]), byte
                 )
             last = first_matches[state]
             while last and next_matches[last]:
@@ -118,9 +118,9 @@ def run(
     """Write the matches within each of `spans` as `sift` does, and return how many, or `FULL`."""
     n_found = 0
     for span in range(len(spans)):
-        place, end, state = spans[span, 0], spans[span, 1], np.int64(0)
+        place, end, state = spans[span, 0], spans[span, 1], signed(0)
         while place < end:
-            byte, previous = np.int64(data[np.uint64(place)]), state
+            byte, previous = signed(data[np.uint64(place)]), state
             state = _step(labels, forks, fallbacks, state, byte)
             place += 1
             if labels[np.uint64(state)] & _HAS_MATCHES:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bitsleuth.core.arrays import Array, Bytes
 from bitsleuth.kernels.compiler import leaf_kernel
-from bitsleuth.kernels.words import count_ones, load_word, prefetch
+from bitsleuth.kernels.words import count_ones, load_word, prefetch, signed
 
 # The columns of the table of tiers.
 STRIDE, GRAM_BYTES, CHECK_BYTES, FILTER_AT, FILTER_SHIFT, HEADS_AT, HEADS_SHIFT = range(7)
@@ -86,7 +86,7 @@ def _probe(data: Bytes, place: int, end: int, tier: Array, filters: Array, hits:
                 bits = filters[hash_gram(data, place, multiplier, 0) >> shift]
                 hits[n_hits], place, word = place, place + stride, load_word(data, place)
                 n_hits += bits >> (word & last) & _ONE
-    return np.int64(n_hits)  # type: ignore[return-value]
+    return signed(n_hits)
 
 
 @leaf_kernel
@@ -166,7 +166,7 @@ def sift(
                 hits[0, np.uint64(n_kept)], hits[1, np.uint64(n_kept)] = place, bucket
                 n_kept += (own_heads[bucket] & wanted == wanted) & (place < length)
             for hit in range(n_kept):
-                prefetch(entries, 2 * np.int64(np.uint32(own_heads[np.uint64(hits[1, hit])])))
+                prefetch(entries, 2 * signed(np.uint32(own_heads[np.uint64(hits[1, hit])])))
             flat_start = flat_end = 0
             for hit in range(n_kept):
                 place, bucket = block + hits[0, hit], np.uint64(hits[1, hit])
@@ -176,9 +176,9 @@ def sift(
                 if flat_start + margin <= place < flat_end - margin:
                     continue
                 low, high = np.uint32(own_heads[bucket]), np.uint32(own_heads[bucket + _ONE])
-                credit -= _WORK_PER_HIT + np.int64(high - low)
+                credit -= _WORK_PER_HIT + signed(high - low)
                 for entry in range(low, high):
-                    fields = np.int64(entries[entry, 1])
+                    fields = signed(entries[entry, 1])
                     start = place - (fields >> 16 & 0xFFFF)
                     check = start + (fields & 0xFFFF)
                     if 0 <= check <= size - 8 and (

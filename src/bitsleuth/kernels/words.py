@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
@@ -52,3 +53,5 @@ load_word = cast(Callable[[Bytes, int], Any], intrinsic(_load_word))
 count_ones = cast(Callable[[Any], int], intrinsic(_count_ones))
 # A hint that an element will soon be read. It touches nothing, so any place is safe.
 prefetch = cast(Callable[[Array, int], None], intrinsic(_prefetch))
+# Numba makes a float of a sum of signed and unsigned words, and `int` would keep one unsigned.
+signed = cast(Callable[[Any], int], np.int64)
