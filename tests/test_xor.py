@@ -1,6 +1,5 @@
 import base64
 import struct
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +30,7 @@ def test_every_single_byte_key(memo):
     "key", [b"\x5a", b"pass", b"\x00\x00\x13\x37", bytes(range(90, 114)), bytes(range(64))]
 )
 def test_keys_over_a_real_executable(key, operation):
-    program = Path(sys.executable).read_bytes()[:300_000]
+    program = Path("/bin/sh").read_bytes()[:300_000]
     result = identify(with_key(program, key, operation))
     assert result.content == program
     assert result.details["plaintext_type"] == identify(program).label

@@ -164,6 +164,8 @@ def _key_in_padding(sample: Bytes, period: int) -> Bytes | None:
 
 
 def _choose_over_binary(attempts: list[Attempt], sample: Bytes) -> Attempt:
+    # A long table can favour a wrong key by any margin, but only the right one gives a header.
+    attempts = [attempt for attempt in attempts if attempt.has_header] or attempts
     best = min(attempts, key=lambda attempt: attempt.total_bits)
     limit = best.total_bits + _TABLE_BITS_PER_BYTE * len(sample)
     best = min(
