@@ -51,7 +51,13 @@ def cluster(tmp_path_factory):
 @pytest.fixture
 def notes(monkeypatch):
     heard = []
-    monkeypatch.setattr(notices, "_listeners", [heard.append])
+
+    def hear(notice):
+        # Whether anything compiles depends on what ran before.
+        if not notice.startswith("compiling"):
+            heard.append(notice)
+
+    monkeypatch.setattr(notices, "_listeners", [hear])
     monkeypatch.setattr(notices, "_said", set())
     return heard
 
