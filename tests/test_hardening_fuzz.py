@@ -2,12 +2,17 @@
 
 import gc
 from contextlib import suppress
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from bitsleuth.core.errors import BitsleuthError
-from bitsleuth.flows import Reading
+from bitsleuth.core.errors import BitsleuthError, ModelError
+from bitsleuth.flows import FlowModel, Reading
+from bitsleuth.flows.conditions import usual_text
 from bitsleuth.formats.signatures import recognise
+from bitsleuth.models.file import ModelFile
+from bitsleuth.models.fragments import FragmentModel
 from bitsleuth.readers.files import Source
 from bitsleuth.readers.logs.captures import FlowBuilder
 from fuzz import seeds
@@ -39,3 +44,18 @@ def test_damaged_captures_do_not_pile_up_in_memory():
     reading = Reading([cut] * 3, on_fault=lambda _: None)
     assert sum(len(batch) for _, batch in reading.batches(lambda _: None)) == 3
     assert (len(reading.input_faults), n_builders()) == (3, n_before)
+
+
+def test_a_model_of_long_doubles_is_refused():
+    if np.dtype(np.longdouble).itemsize == 8:
+        pytest.skip("a long double is a double here")
+    file = ModelFile.load(seeds.SAMPLES / "fragments-v1.npz", "fragments", 1)
+    arrays = file.arrays | {"tail": file.arrays["tail"].astype(np.longdouble)}
+    with pytest.raises(ModelError, match="malformed"):
+        FragmentModel.from_file(replace(file, arrays=arrays))
+
+
+def test_a_usual_range_that_ends_in_the_missing_cell_is_spelled():
+    fields = FlowModel.load(seeds.SAMPLES / "flows-v1.npz").grid.fields
+    number = next(field for field in fields if field.values is None)
+    assert usual_text(number, np.array([1, 0], np.uint8)) == "missing"

@@ -126,7 +126,7 @@ def usual_text(field: Field, cells: Array) -> str:
         return " or ".join(
             field.values[cell - 1] if cell else "other" for cell in dict.fromkeys(cells)
         )
-    if not cells[0]:
+    if not cells.all():
         return "missing"
     ends = dict.fromkeys(amount(field.typical[cell - 1], digits=3) for cell in cells)
     return " to ".join(ends) + after(field.unit, is_one=list(ends) == ["1"])

@@ -21,6 +21,8 @@ FORMAT_VERSION = 2
 SHIPPED_FOLDER = Path(__file__).parent / "data"
 
 _MANIFEST = "manifest"
+# Much of NumPy, and Numba, cannot take a long double.
+_MAX_ITEM_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class ModelFile:
         if (
             array is None
             or array.dtype.kind not in "iuf"
+            or array.dtype.itemsize > _MAX_ITEM_BYTES
             or array.ndim != len(shape)
             or array.size == 0
             or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True))
