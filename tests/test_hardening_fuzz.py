@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks import traffic
 from bitsleuth.core.errors import BitsleuthError, ModelError
 from bitsleuth.flows import FlowModel, Reading
 from bitsleuth.flows.conditions import usual_text
@@ -15,6 +16,8 @@ from bitsleuth.models.file import ModelFile
 from bitsleuth.models.fragments import FragmentModel
 from bitsleuth.readers.files import Source
 from bitsleuth.readers.logs.captures import FlowBuilder
+from bitsleuth.scan import Scanner
+from bitsleuth.scan.files import scan_sources
 from fuzz import seeds
 from fuzz.targets import TARGETS
 
@@ -59,3 +62,14 @@ def test_a_usual_range_that_ends_in_the_missing_cell_is_spelled():
     fields = FlowModel.load(seeds.SAMPLES / "flows-v1.npz").grid.fields
     number = next(field for field in fields if field.values is None)
     assert usual_text(number, np.array([1, 0], np.uint8)) == "missing"
+
+
+@pytest.mark.parametrize("has_more", [False, True])
+def test_an_empty_fragment_past_the_last_byte_hides_nothing(has_more):
+    packets = [
+        traffic.ip(b"", 17, fragment=(7, 800, has_more)),
+        traffic.ip(traffic.udp(b"a needle"), 17, fragment=(7, 0, True)),
+    ]
+    source = Source("capture", content=traffic.pcap(packets))
+    found = scan_sources(Scanner.from_patterns([b"needle"]), [source])
+    assert sum(len(each.matches) for each in found) == 1

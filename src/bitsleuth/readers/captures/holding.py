@@ -139,7 +139,8 @@ class Holder:
 
     def _versions(self, datagram: _Datagram) -> list[bytes]:
         """Return the datagram with the first copy of each byte, and then its other versions."""
-        pieces = datagram.pieces
+        # An empty fragment can lie past the last byte, where it would seem to differ.
+        pieces = [(at, data) for at, data in datagram.pieces if data]
         first = _written(bytes(datagram.covered.bit_length()), pieces[::-1])
         if all(first.startswith(data, at) for at, data in pieces):
             return [first]
