@@ -90,9 +90,7 @@ def build(
                 continue
             newest = state
             if parent:
-                fallbacks[state] = _step(
-                    labels, forks, fallbacks, signed(fallbacks[parent]), byte
-                )
+                fallbacks[state] = _step(labels, forks, fallbacks, signed(fallbacks[parent]), byte)
             last = first_matches[state]
             while last and next_matches[last]:
                 last = next_matches[last]
