@@ -15,7 +15,9 @@ from bitsleuth.formats.signatures import recognise
 from bitsleuth.models.file import ModelFile
 from bitsleuth.models.fragments import FragmentModel
 from bitsleuth.readers.files import Source
+from bitsleuth.readers.logs import open_log
 from bitsleuth.readers.logs.captures import FlowBuilder
+from bitsleuth.readers.tables import Table
 from bitsleuth.scan import Scanner
 from bitsleuth.scan.files import scan_sources
 from fuzz import seeds
@@ -73,3 +75,15 @@ def test_an_empty_fragment_past_the_last_byte_hides_nothing(has_more):
     source = Source("capture", content=traffic.pcap(packets))
     found = scan_sources(Scanner.from_patterns([b"needle"]), [source])
     assert sum(len(each.matches) for each in found) == 1
+
+
+def test_a_separator_character_after_a_number_in_the_first_row():
+    table = Table(Source("table", content=b"width,65\x1e\n" + b"1.5,2\n" * 20))
+    assert table.names == ["width", "65"]
+
+
+def test_a_later_header_that_is_not_utf_8():
+    rows = b"1,2,a\n3,4,b\n"
+    text = b"width,height,label\n" + rows + b"height,width,label,gr\xf6\xdfe\n" + b"5,6,a,7\n"
+    batches = open_log(Source("log", content=text)).batches()
+    assert [width for batch in batches for width in batch.numbers["width"]] == [1, 3, 6]

@@ -108,7 +108,7 @@ def find_separator(data: bytes) -> str:
 
 
 def _is_header(first: list[str], rows: list[Row], known_names: Collection[str]) -> bool:
-    numbers = [int(cell) for cell in first if cell.strip().isdecimal() and len(cell) < 9]
+    numbers = [int(cell) for cell in map(str.strip, first) if cell.isdecimal() and len(cell) < 9]
     is_count = len(numbers) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
     for at, cell in enumerate(first):
         below = column_values([row for row in rows[:20] if row[1] != first], at)

@@ -181,6 +181,10 @@ class Parser:
     ) -> Iterator[Block]:
         """Follow files that were joined end to end, each with its own order of columns."""
         self.n_headers += 1
+        # Bytes that are not UTF-8 are spelled as they are in the first header.
+        names = [
+            own.encode(errors="surrogateescape").decode(errors="backslashreplace") for own in names
+        ]
         keys = keys_of([own.strip('\ufeff"') for own in names])
         if keys != self._keys:
             yield from self._flush(kept, faults)
