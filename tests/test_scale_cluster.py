@@ -145,6 +145,8 @@ def test_large_files_go_by_path_and_unseen_ones_are_done_here(alike, monkeypatch
     elsewhere = SimpleNamespace(realpath=lambda name: f"{name}.elsewhere", isfile=os.path.isfile)
     monkeypatch.setattr(sharing, "os", SimpleNamespace(path=elsewhere, fstat=os.fstat))
     alike(*scan)
+    # One process gives a notice once, and both runs may name the same file.
+    notices._said.clear()
     alike("identify", *FILES)
     assert ["a worker lacks this file" in note for note in notes] == [True, True]
 
