@@ -118,6 +118,18 @@ def test_skipping_long_runs_of_one_byte_loses_nothing(rng, near):
         assert Scanner.from_patterns(patterns, near).scan(data) == brute_force(patterns, data, near)
 
 
+def test_a_few_short_strings_do_not_shorten_the_stride_and_are_found(rng):
+    patterns = [rng.randbytes(size) for size in (8, 8, *range(9, 60))]
+    scanner = Scanner.from_patterns(patterns)
+    (engine,) = scanner._search.engines.values()
+    assert engine.plan.fits(engine.strings)
+    assert engine.plan.tiers[engine.plan.tier_of[0]].sum() == 10
+    for lead in range(40):
+        for tail in (b"", rng.randbytes(1)):
+            data = rng.randbytes(lead) + patterns[0] + patterns[1] + tail
+            assert scanner.scan(data) == brute_force(patterns, data)
+
+
 def test_half_a_million_four_byte_patterns():
     generator = np.random.default_rng(1)
     words = np.unique(generator.integers(0, 1 << 32, 500_000, np.uint32))

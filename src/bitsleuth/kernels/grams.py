@@ -65,7 +65,8 @@ def choose_grams(
     """Write each member's rarest grams to `offsets`, and the sum of their chances to `chances`.
 
     For each remainder modulo `stride` it takes one gram more than the tolerance, none
-    overlapping, so that one survives the changes. Every member must be long enough for that.
+    overlapping, so that one survives the changes. Every member must be long enough for that,
+    or have no tolerance and be one byte short: its last gram then overhangs its end.
     """
     n_chosen = 0
     for row in range(len(members)):
@@ -86,6 +87,10 @@ def choose_grams(
                     rank = (np.int64(rest) + firsts[text[place]]) << 32 | offset
                     best = max(best, rank if rank < ceiling else -1)
                     offset += step
+                if best < 0:
+                    place = np.uint64(begin + remainder)
+                    rest = np.uint32(sums[begin + size] - sums[place + np.uint64(1)])
+                    best = (np.int64(rest) + firsts[text[place]]) << 32 | remainder
                 ceiling = best
                 offsets[n_chosen] = best & 0xFFFFFFFF
                 n_chosen += 1
@@ -103,20 +108,24 @@ def file_grams(
     tier: Array,
     owners: Array,
     offsets: Array,
+    spellings: Bytes,
+    sources: Array,
     first_entry: int,
     filters: Array,
     heads: Array,
     entries: Array,
 ) -> None:
-    """Put one tier's grams into the sieve's tables, whose parts for it are still zeros."""
+    """Put one tier's grams into the sieve's tables, whose parts for it are still zeros.
+
+    Each gram is at `offsets` in one of `owners`, and is spelled at `sources` in `spellings`.
+    """
     multiplier, reach = gram_reader(tier[GRAM_BYTES])
     shift = np.uint64(tier[HEADS_SHIFT])
     heads = heads[tier[HEADS_AT] :]
     for row in range(len(owners)):
-        place = places[owners[row]] + offsets[row]
-        key = hash_gram(text, place, multiplier, reach)
+        key = hash_gram(spellings, sources[row], multiplier, reach)
         word = tier[FILTER_AT] + np.int64(key >> np.uint64(tier[FILTER_SHIFT]))
-        filters[word] |= np.uint64(1) << np.uint64(text[place] & 63)
+        filters[word] |= np.uint64(1) << np.uint64(spellings[sources[row]] & 63)
         bucket, bits = find_head(key, shift)
         heads[bucket] = (heads[bucket] | bits) + np.uint64(1)
     # Each head first counts its entries, then marks their end, and is stepped back to their start.
@@ -127,7 +136,7 @@ def file_grams(
         end += n_entries
     for row in range(len(owners)):
         owner, offset = owners[row], offsets[row]
-        bucket = find_head(hash_gram(text, places[owner] + offset, multiplier, reach), shift)[0]
+        bucket = find_head(hash_gram(spellings, sources[row], multiplier, reach), shift)[0]
         heads[bucket] -= np.uint64(1)
         entry = entries[heads[bucket] & np.uint64(0xFFFFFFFF)]
         # In a copy with changes, only the gram itself is sure to be whole.

@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from bitsleuth.core.arrays import Array, Bytes
+from bitsleuth.core.arrays import Array, Bytes, as_array
 from bitsleuth.kernels import automaton, sieve
 from bitsleuth.kernels.grams import file_grams
 from bitsleuth.scan.exact.planning import Plan, make_plan
@@ -29,6 +29,22 @@ def _margins(strings: Strings) -> Array:
     return margins
 
 
+def _spelled(
+    strings: Strings, owners: Array, offsets: Array, gram_bytes: int
+) -> tuple[Array, Array, Bytes, Array]:
+    """Return grams as `file_grams` takes them. One that overhangs comes with every last byte."""
+    sources = strings.places[owners] + offsets
+    is_whole = sources + gram_bytes <= strings.places[owners + 1]
+    if is_whole.all():
+        return owners, offsets, strings.text, sources
+    short = np.repeat(np.flatnonzero(~is_whole), 256)
+    words = strings.text[sources[short, None] + np.arange(8)]
+    words[:, gram_bytes - 1] = np.arange(len(short)) % 256
+    rows = np.concatenate([np.flatnonzero(is_whole), short])
+    sources = np.concatenate([sources[is_whole], len(strings.text) + 8 * np.arange(len(short))])
+    return owners[rows], offsets[rows], as_array(strings.text.tobytes() + words.tobytes()), sources
+
+
 class ExactEngine:
     """The sieve's tables for `strings`, from a stored `plan` if it fits them."""
 
@@ -37,14 +53,17 @@ class ExactEngine:
         self.plan = plan if plan and plan.fits(strings) else make_plan(strings)
         self._automaton: _Automaton | None = None
         self._building = threading.Lock()
-        rows, owners = [], []
-        n_filters = n_heads = 0
+        rows, grams = [], []
+        n_filters = n_heads = first = 0
         for number, (stride, gram_bytes) in enumerate(self.plan.tiers.tolist()):
             members = np.flatnonzero(self.plan.tier_of == number)
             tolerances = strings.tolerances[members]
-            owners.append(np.repeat(members, stride * (tolerances + 1)))
+            owners = np.repeat(members, stride * (tolerances + 1))
+            offsets, first = self.plan.offsets[first : first + len(owners)], first + len(owners)
+            grams.append(_spelled(strings, owners, offsets, gram_bytes))
+            n_entries = len(grams[-1][0])
             check_bytes = np.where(tolerances, gram_bytes, strings.sizes[members]).min(initial=8)
-            filter_bits, head_bits = _filter_bits(len(owners[-1])), len(owners[-1]).bit_length()
+            filter_bits, head_bits = _filter_bits(n_entries), n_entries.bit_length()
             rows.append(
                 (
                     stride,
@@ -62,13 +81,12 @@ class ExactEngine:
         tables = (
             np.zeros(n_filters, np.uint64),
             np.zeros(n_heads, np.uint64),
-            np.empty((len(self.plan.offsets), 2), np.uint64),
+            np.empty((sum(len(own[0]) for own in grams), 2), np.uint64),
         )
         packed, first = (strings.text, strings.places, strings.tolerances), 0
-        for tier, own in zip(tiers, owners, strict=True):
-            offsets = self.plan.offsets[first : first + len(own)]
-            file_grams(*packed, self.plan.checks, tier, own, offsets, first, *tables)
-            first += len(own)
+        for tier, own in zip(tiers, grams, strict=True):
+            file_grams(*packed, self.plan.checks, tier, *own, first, *tables)
+            first += len(own[0])
         self._tables = (*packed, _margins(strings), tiers, *tables)
         self._is_exact = not strings.tolerances.any()
 

@@ -25,6 +25,8 @@ _SAMPLE_BYTES = 60_000
 _LONG_PROBE_COST = 1.5
 _HIT_COST = 15.0
 _ENTRY_COST = 3e-8
+# A gram that overhangs its string is filed with every last byte.
+_OVERHANG_COST = 3e-4
 _PASS_COST = 0.005
 # Real data repeats itself more than a model of byte pairs expects.
 _TRUST = 0.85
@@ -73,9 +75,19 @@ class Plan:
         places = np.sort(np.cumsum(repeats == 0) << 32 | self.offsets)
         return bool(
             (self.offsets % strides == remainders).all()
-            and (self.offsets + gram_bytes <= sizes[owners]).all()
+            and (
+                self.offsets + gram_bytes
+                <= sizes[owners] + _overhang(gram_bytes, tolerances[owners])
+            ).all()
             and (np.diff(places) >= gram_bytes[1:]).all()
         )
+
+
+def _overhang(gram_bytes: Array | int, tolerances: Array) -> Array:
+    """Return how many bytes of a gram may lie past its string, so that a few short ones do not
+    shorten the stride of all.
+    """
+    return np.asarray((tolerances == 0) & (gram_bytes >= 3) & (gram_bytes <= 8), np.int64)
 
 
 def least_size(stride: Array | int, gram_bytes: Array | int, tolerances: Array) -> Array:
@@ -121,12 +133,17 @@ class _Chooser:
             *(strings.text, strings.places, tolerances, self._firsts, self._sums),
             *(members, stride, gram_bytes, offsets, chances),
         )
-        return offsets, _HIT_COST * chances / stride + _ENTRY_COST * n_entries
+        is_short = strings.sizes[members] < least_size(stride, gram_bytes, tolerances[members])
+        costs = _HIT_COST * chances / stride + _ENTRY_COST * n_entries + _OVERHANG_COST * is_short
+        return offsets, costs
 
     def costs(self, members: Array, tiers: Array) -> Array:
         """Return each member's cost in each tier, which is infinite where it does not fit."""
         sizes, tolerances = self._strings.sizes[members], self._strings.tolerances[members]
-        fits = sizes >= least_size(tiers[:, :1], tiers[:, 1:], tolerances)
+        strides, gram_bytes = tiers[:, :1], tiers[:, 1:]
+        fits = sizes + _overhang(gram_bytes, tolerances) >= least_size(
+            strides, gram_bytes, tolerances
+        )
         costs = np.full(fits.shape, np.inf)
         for row in np.flatnonzero(fits.any(axis=1)):
             costs[row, fits[row]] = self.choose(members[fits[row]], *tiers[row].tolist())[1]
