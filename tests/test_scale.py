@@ -157,6 +157,8 @@ def test_workers_end_with_the_command(tmp_path, ending):
     (tmp_path / "lines").write_text("a line of plain text, and nothing more\n" * 200_000)
     command = [sys.executable, "-c", AT_ONCE.format("pass"), "identify", "--lines", "lines"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # A shell has its background jobs ignore Ctrl-C, and their children inherit that.
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen([*command, "--jobs", "2"], cwd=tmp_path, **pipes) as process:
         process.stdout.readline()
         assert len(psutil.Process(process.pid).children()) == 2

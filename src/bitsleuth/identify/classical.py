@@ -87,7 +87,8 @@ def _answer(text: str, is_thorough: bool) -> Identification | None:
         return found
     # Text that is far from prose can be solved by the key that changes nothing.
     is_unchanged = found.plaintext.strip().lower() == text.strip().encode().lower()
-    return None if is_unchanged else solved_verdict(cryptogram, found)
+    answer = solved_verdict(cryptogram, found)
+    return None if is_unchanged and answer.family == "classical" else answer
 
 
 def examine_cryptogram(text: str, *, is_thorough: bool) -> Identification | None:
