@@ -139,16 +139,16 @@ def write_sets(strings: list[bytes], folder: Path) -> None:
 def command_speed(rng: random.Random, data: Path, trials: int) -> None:
     """Whole commands, compiling included, on rfxn's plain strings."""
     strings = _rfxn(data)
-    text = with_copies(rng, real_bytes(rng, 256 * MIB), strings, 100)
+    text = with_copies(rng, real_bytes(rng, _DATA_BYTES), strings, 100)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_sets(strings, folder)
         (folder / "one").write_bytes(text[: 4 * KIB])
         # The first bytes keep clamscan from unpacking what looks like an archive.
-        (folder / "large").write_bytes(rng.randbytes(KIB) + text * 4)
+        (folder / "large").write_bytes(rng.randbytes(KIB) + text * 8)
         (folder / "small").mkdir()
         for number in range(10_000):
-            start = number * 20_000
+            start = number * 13_000
             (folder / f"small/{number}").write_bytes(text[start : start + rng.randint(500, 20_000)])
         tools: dict[str, list[str]] = {
             "bitsleuth": [BITSLEUTH[0], "scan", "-s", "set.ndb"],
