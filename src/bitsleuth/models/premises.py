@@ -30,12 +30,6 @@ class Nearest:
     prototypes: Array
     chosen: int
 
-    @property
-    def prototype(self) -> Array:
-        """The centre of the cluster."""
-        centre: Array = self.prototypes[self.chosen]
-        return centre
-
 
 Condition = Interval | Nearest
 
