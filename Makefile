@@ -11,8 +11,9 @@ demo: $(VENV)/.with-base
 	$(BIN)/bitsleuth audit oracle --target gsw-no-mod-q || test $$? = 1
 	$(BIN)/bitsleuth triage examples/office.pcap -s examples/signatures.ndb || test $$? = 1
 
+# Each worker has a core, so BLAS's own threads would only wait for each other.
 test: $(VENV)/.with-test
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/ruff check .
