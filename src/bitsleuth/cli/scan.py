@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,21 +31,6 @@ signatures_option = partial(
     multiple=True,
     help="A ClamAV .ndb file, a list of strings, a folder of either, or a saved set. Repeatable.",
 )
-
-
-def open_scanner(
-    signatures: Sequence[str],
-    near: int | None = None,
-    engine: str | None = None,
-    confirm: bool = True,
-) -> "Scanner":
-    """Compile the signatures, and say if any are left out."""
-    from bitsleuth.scan import Scanner
-
-    scanner = Scanner.from_file(signatures, near, engine, confirm)
-    if summary := set_summary(scanner):
-        print_error(summary)
-    return scanner
 
 
 @click.command("scan")
@@ -96,7 +80,11 @@ def command(
     sources = find_sources(paths)
     if save:
         check_output(save, [each.file for each in (*sources, *find_sources(signatures))])
-    scanner = open_scanner(signatures, near, engine, not no_confirm)
+    from bitsleuth.scan import Scanner
+
+    scanner = Scanner.from_file(signatures, near, engine, not no_confirm)
+    if summary := set_summary(scanner):
+        print_error(summary)
     if no_confirm and scanner.engine != "liquid":
         raise click.UsageError("--no-confirm needs --engine liquid")
     if list_skipped:

@@ -14,6 +14,13 @@ def as_array(data: bytes) -> Bytes:
     return np.frombuffer(data, np.uint8)
 
 
+def read_only(data: bytes | Bytes) -> Bytes:
+    """View bytes as the one array type that the kernels are compiled for."""
+    view = np.frombuffer(data, np.uint8)
+    view.flags.writeable = False
+    return view
+
+
 def sliding_words(data: Bytes, word_bytes: int) -> Array:
     """View the little-endian word of 2, 4 or 8 bytes that starts at every offset."""
     n_words = max(len(data) - word_bytes + 1, 0)

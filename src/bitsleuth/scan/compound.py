@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bitsleuth.core.arrays import Array, as_array
+from bitsleuth.core.arrays import Array, as_array, read_only
 from bitsleuth.kernels import wildcards
 from bitsleuth.kernels.wildcards import ANCHOR, ENDLESS, EVENT, PART, STEP
 from bitsleuth.readers.batches import Batch
@@ -80,8 +80,7 @@ class Compound:
         if not len(events):
             return events
         # One type for each argument means that the kernel is compiled once.
-        data, runs = np.ascontiguousarray(batch.data).view(), np.array(batch.runs)
-        data.flags.writeable = False
+        data, runs = read_only(np.ascontiguousarray(batch.data)), np.array(batch.runs)
         hits = [np.array(column, np.int64) for column in (anchor_numbers, anchor_starts)]
         ahead, behind = np.empty((2, 2, self._width), np.int64)
         while True:

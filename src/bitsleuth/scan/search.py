@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bitsleuth.core.arrays import Array, Bytes
+from bitsleuth.core.arrays import Array, Bytes, read_only
 from bitsleuth.kernels import sieve
 from bitsleuth.readers.batches import Batch
 from bitsleuth.scan.compound import Compound
@@ -126,12 +126,12 @@ class Search:
 
     def _find_strings(self, data: Bytes, most: int | None) -> Array | None:
         """Return rows of (end, string, distance)."""
-        parts = [self._vote(_frozen(data))] if len(self.by_liquids) else []
+        parts = [self._vote(read_only(data))] if len(self.by_liquids) else []
         for kind, engine in self.engines.items():
-            text = _frozen(data)
+            text = read_only(data)
             if kind == CASELESS:
                 sieve.fold_case(text, folded := np.empty_like(text))
-                text = _frozen(folded)
+                text = read_only(folded)
             if (found := engine.find(text, most)) is None:
                 return None
             found[:, 1] = self._numbers[kind][found[:, 1]]
@@ -147,13 +147,6 @@ class Search:
         sieve.measure_distances(data, patterns.text, patterns.places, self._tolerance, found)
         found[:, 1] = self._candidates[numbers]
         return found[found[:, 2] <= self._tolerance]
-
-
-def _frozen(data: Bytes) -> Bytes:
-    """Return a read-only view: with one type for their data, the kernels are compiled once."""
-    view = data.view()
-    view.flags.writeable = False
-    return view
 
 
 def _distinct(found: Array) -> Array:

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from bitsleuth.core import units
-from bitsleuth.core.arrays import Array, Bytes, as_array
+from bitsleuth.core.arrays import Array, Bytes, as_array, read_only
 from bitsleuth.core.errors import LimitError, ModelError, UsageError
 from bitsleuth.core.limits import KIB, MIB
 from bitsleuth.kernels import liquids as kernels
 from bitsleuth.kernels.liquids import GATE_TICKS, N_NEURONS, STATE_WORDS
 from bitsleuth.models.file import ModelFile
 from bitsleuth.scan.liquid.gate import PACES, Gate, Pace, train_gate
-from bitsleuth.scan.liquid.liquids import Liquids, read_only, whole_numbers
+from bitsleuth.scan.liquid.liquids import Liquids, whole_numbers
 from bitsleuth.scan.liquid.readouts import train_readouts
 
 # The paper's 100 bits.

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bitsleuth.core.arrays import Array, Bytes
+from bitsleuth.core.arrays import Array, Bytes, read_only
 from bitsleuth.kernels import liquids as kernels
 from bitsleuth.kernels.liquids import GATE_TICKS
 from bitsleuth.kernels.neurons import COLUMN_TAPS
-from bitsleuth.scan.liquid.liquids import Liquids, read_only
+from bitsleuth.scan.liquid.liquids import Liquids
 
 # A piece that is plainer, or shared more widely, would wake the liquids too often.
 MIN_PIECE_VALUES = 3

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bitsleuth.core.arrays import Array, Bytes, as_array
+from bitsleuth.core.arrays import Array, Bytes, as_array, read_only
 from bitsleuth.core.errors import ModelError, UsageError
 from bitsleuth.kernels import liquids as kernels
 from bitsleuth.kernels.liquids import N_NEURONS, N_TAPS, PLACE_BITS, RUN_TICKS
@@ -170,13 +170,6 @@ class Liquids:
     def load(cls, path: str | PathLike[str]) -> "Liquids":
         """Read what `save` wrote."""
         return cls.from_arrays(ModelFile.load(Path(path), KIND, KIND_VERSION))
-
-
-def read_only(data: bytes | Bytes) -> Bytes:
-    """View bytes as the one array type that the kernels are compiled for."""
-    view = np.frombuffer(data, np.uint8)
-    view.flags.writeable = False
-    return view
 
 
 def _bits(words: Array) -> Bytes:
